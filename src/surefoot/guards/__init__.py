@@ -1,0 +1,1 @@
+"""Guards: everything that watches the loop."""

@@ -1,0 +1,25 @@
+"""Keeps every test away from real providers, real journals and telemetry."""
+
+import os
+
+import pytest
+
+os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path_factory):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "OPENROUTER_", "OLLAMA_", "SUREFOOT_MODEL")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SUREFOOT_JOURNAL", str(tmp_path_factory.mktemp("journal") / "default.db"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything that a test needs, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped under CI: {report.longrepr[-1]}"
+    return report
