@@ -3,9 +3,11 @@
 import fcntl
 import re
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from surefoot.errors import SurefootError, needs_extra
@@ -18,6 +20,8 @@ _TINY_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"  # The converter is 
 _REPOSITORY = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<variant>[\w./-]+))?")
 _BEST_FIRST = ("q4_k_m", "q5_k_m", "q4_k_s", "q6_k", "q8_0", "q4_0", "f16")
 _NOT_A_WHOLE_MODEL = re.compile(r"mmproj|imatrix|-\d{5}-of-\d{5}")
+
+_choosing = threading.Lock()
 
 
 class Unavailable(SurefootError):
@@ -33,7 +37,8 @@ class Weights:
 def find(name: str) -> Weights:
     """The weights for `local:NAME`. Blocks for as long as a download takes."""
     if not name:
-        return _default()
+        with _choosing:
+            return _default()
     if name == "tiny":
         return Weights("local:tiny", tiny_gguf())
     path, match = Path(name).expanduser(), _REPOSITORY.fullmatch(name)
@@ -76,6 +81,7 @@ def choose(files: Iterable[str], variant: str = "") -> str | None:
     return min((file for file in whole if variant.lower() in file.lower()), key=rank, default=None)
 
 
+@cache  # A process asks the hub once, and hears of a fallback once.
 def _default() -> Weights:
     try:
         return Weights(f"local:{DEFAULT}", _from_repository(DEFAULT, ""))

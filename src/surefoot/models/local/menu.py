@@ -1,0 +1,37 @@
+"""What the embedded model is offered at one step: what is legal, less what a weak model would loop on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from surefoot.core.messages import Assistant, Message, ToolSpec
+from surefoot.models.base import Choices, Prompt
+
+
+@dataclass(frozen=True, slots=True)
+class Menu:
+    tools: Sequence[ToolSpec]
+    may_answer: bool
+
+
+def menu(prompt: Prompt, *, weak: bool) -> Menu:
+    choices = prompt.choices() if prompt.choices else Choices(tools=prompt.tools)
+    legal = choices.tools
+    if not weak:
+        return Menu(legal, may_answer=not (choices.must_call and legal))
+    # Left alone, a weak model answers before it has looked, or makes its first call over and over.
+    replies = _replies(prompt.messages)
+    if choices.must_call:
+        latest_first = [call.name for reply in replies for call in reply.calls]
+        return Menu(_except(legal, latest_first[:1]) or legal, may_answer=not legal)
+    since_answer = takewhile(lambda reply: reply.calls or not reply.text, replies)
+    called = [call.name for reply in since_answer for call in reply.calls]
+    return Menu(_except(legal, called), may_answer=bool(called) or not legal)
+
+
+def _replies(messages: Sequence[Message]) -> list[Assistant]:
+    return [message for message in reversed(messages) if isinstance(message, Assistant)]
+
+
+def _except(tools: Sequence[ToolSpec], names: Sequence[str]) -> list[ToolSpec]:
+    return [tool for tool in tools if tool.name not in names]

@@ -1,0 +1,128 @@
+"""`LocalModel`: weights, an engine and a grammar for each step, behind the `Model` protocol."""
+
+import asyncio
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from typing import TypeVar
+
+from surefoot.core.messages import Tokens, ToolCall
+from surefoot.errors import SurefootError
+from surefoot.models.base import Prompt, Reply
+from surefoot.models.local import engine, transcript, weights
+from surefoot.models.local.grammar import Room, step_grammar
+from surefoot.models.local.menu import menu
+
+T = TypeVar("T")
+
+WEAK_BELOW = 500_000_000  # Parameters.
+_WEAK = Room(thought=0, sentence=200, string=80, items=5)
+_CAPABLE = Room(thought=300, sentence=None, string=None, items=None)
+
+
+@dataclass(frozen=True, slots=True)
+class _Loaded:
+    name: str
+    engine: engine.Engine
+    window: int
+    weak: bool
+
+
+class LocalModel:
+    """The embedded model. `name` is "" (the default), "tiny", "OWNER/REPOSITORY[:VARIANT]" or a file."""
+
+    def __init__(self, name: str = "", *, window: int = 8192) -> None:
+        if window < 256:
+            raise SurefootError(f"The embedded model's window must be at least 256 tokens, not {window}")
+        self._wanted = name
+        self._window = window
+        self._loaded: _Loaded | None = None
+
+    @property
+    def name(self) -> str:
+        """Once prepared, it names the weights that really run, which after a fallback are the tiny ones."""
+        return self._loaded.name if self._loaded else f"local:{self._wanted}".removesuffix(":")
+
+    @property
+    def window(self) -> int:
+        return self._loaded.window if self._loaded else self._window
+
+    @property
+    def max_output(self) -> int:
+        return self.window // (16 if self._loaded and self._loaded.weak else 4)
+
+    def cost(self, tokens: Tokens) -> Decimal:
+        return Decimal(0)
+
+    async def prepare(self) -> None:
+        await self._load()
+
+    async def reply(self, prompt: Prompt, on_text: Callable[[str], None] | None) -> Reply:
+        loaded = await self._load()
+        room, offer = _WEAK if loaded.weak else _CAPABLE, menu(prompt, weak=loaded.weak)
+        build = partial(
+            step_grammar, offer.tools, room, may_answer=offer.may_answer, output=prompt.output_schema
+        )
+        grammar = build()
+        async with loaded.engine.connect() as llama:
+            encoded = await llama.encode(transcript.write(prompt, thinks=room.thought > 0), loaded.window)
+            # Given a grammar that does not compile, llama.cpp decodes freely and reports nothing. So first
+            # see it force one unlikely token. The prompt is then cached, and this costs next to nothing.
+            if (
+                grammar.delegates
+                and (await llama.complete(encoded, grammar.starting_with("~"), 1)).text != "~"
+            ):
+                grammar = build(constraints=False)
+            answer = _answer_only(on_text) if on_text else None
+            written = await llama.complete(encoded, grammar.starting_with(), prompt.max_output, answer)
+        step = transcript.read(written.text)
+        return Reply(
+            text=step.answer,
+            thought=step.thought,
+            calls=(ToolCall(f"call_{uuid.uuid4().hex[:12]}", step.tool, step.arguments),)
+            if step.tool
+            else (),
+            finish="cut" if written.cut else "stop",
+            tokens=written.tokens,
+        )
+
+    async def _load(self) -> _Loaded:
+        if self._loaded is None or not self._loaded.engine.alive:
+            found = await _in_background(partial(weights.find, self._wanted))
+            running = await _in_background(partial(engine.shared, found.path, self._window))
+            async with running.connect() as llama:
+                parameters, window = await llama.measure()
+            self._loaded = _Loaded(found.name, running, window, weak=parameters < WEAK_BELOW)
+        return self._loaded
+
+
+def _answer_only(on_text: Callable[[str], None]) -> Callable[[str], None]:
+    """Of everything written so far, pass on what is new in the answer."""
+    sent = 0
+
+    def advance(written: str) -> None:
+        nonlocal sent
+        if new := transcript.read(written).answer[sent:]:
+            sent += len(new)
+            on_text(new)
+
+    return advance
+
+
+async def _in_background(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but Ctrl-C does not have to wait for a download to end."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="surefoot-local", daemon=True).start()
+    return await asyncio.wrap_future(outcome)
