@@ -1,0 +1,280 @@
+"""Everything that can happen in a run. These classes are the stored format: add to them, never rename.
+
+A run has one list of events. Each belongs to a track, named by a path: "" is the run's own agent or
+workflow, and "/quote/check" is a step or sub-agent within a step. So a budget, a stop and the rule of one
+action at a time cover a run's children with nothing to coordinate.
+"""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from surefoot.core.messages import Tokens, ToolCall
+from surefoot.core.verdicts import Moment, Ruling
+
+Phase = Literal["perceive", "plan", "act", "observe"]
+Status = Literal["completed", "stopped", "waiting", "failed"]
+TrackKind = Literal["agent", "workflow", "call"]
+CallKind = Literal["read", "action", "agent", "handoff", "unknown"]
+CallStatus = Literal["ok", "error", "failed", "refused", "skipped"]
+ReplyKind = Literal["calls", "answer", "thought", "empty", "cut"]
+
+PHASE_OF: dict[str, Phase] = {
+    "input": "perceive",
+    "model": "plan",
+    "call": "act",
+    "result": "observe",
+    "output": "observe",
+    "outcome": "observe",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """A track began."""
+
+    phase: ClassVar[Phase] = "perceive"
+    agent: str
+    kind: TrackKind
+    digest: str  # Of what it was asked, so that a resume with another task or other code is noticed.
+    instructions: str = ""
+    turns: tuple[tuple[str, int], ...] = ()  # A conversation's earlier runs, each up to an event number.
+    summary: str = ""  # Of the turns before those.
+
+
+@dataclass(frozen=True, slots=True)
+class Woke:
+    """A driver took the run up. The time since the last event does not count against the budget."""
+
+    phase: ClassVar[Phase] = "perceive"
+
+
+@dataclass(frozen=True, slots=True)
+class Tasked:
+    phase: ClassVar[Phase] = "perceive"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Perceived:
+    """The result of a read that the driver ran by itself."""
+
+    phase: ClassVar[Phase] = "perceive"
+    tool: str
+    text: str
+    ok: bool = True
+    structured: bool = False
+    cut: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Compacted:
+    """The model's view shrank. The numbers index the track's transcript, which keeps everything."""
+
+    phase: ClassVar[Phase] = "perceive"
+    dropped: int  # Messages before this one give way to the summary.
+    stubbed: int  # Results before this one give way to stubs.
+    room: int  # Bytes that the view was made to fit.
+    summary: str = ""
+    clip: int = 0  # If the latest results alone were too long, the characters kept of each.
+
+
+@dataclass(frozen=True, slots=True)
+class Prompted:
+    """A model call is about to be made. Its worst case is charged until something says otherwise."""
+
+    phase: ClassVar[Phase] = "plan"
+    model: str
+    input: int
+    output: int
+    usd: Decimal | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Charged:
+    """The model call came back. With no `tokens` from the server, the worst case stands."""
+
+    phase: ClassVar[Phase] = "plan"
+    tokens: Tokens | None = None
+    usd: Decimal | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unanswered:
+    """The model call failed, or was called off."""
+
+    phase: ClassVar[Phase] = "plan"
+    error: str
+    billed: bool = False
+    overflow: bool = False
+    not_before: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Replied:
+    """What the model said, or what a workflow returned."""
+
+    phase: ClassVar[Phase] = "plan"
+    kind: ReplyKind
+    text: str = ""
+    thought: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    native: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class HandedOff:
+    phase: ClassVar[Phase] = "plan"
+    agent: str
+    instructions: str
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """The guards of one moment have spoken. No rulings means that they all allowed it."""
+
+    moment: Moment
+    call: str = ""
+    rulings: tuple[Ruling, ...] = ()
+
+    @property
+    def phase(self) -> Phase:
+        return PHASE_OF[self.moment]
+
+
+@dataclass(frozen=True, slots=True)
+class Requested:
+    """A person has to decide."""
+
+    id: str
+    about: Moment | Literal["outcome"]
+    action: str
+    args: dict[str, Any]
+    why: str
+    call: str = ""
+    expires: float | None = None
+    grounds: tuple[str, ...] = ()  # The rulings that an approval overrides.
+    origin: str = ""  # Where the tool lives: an approval does not pass to another server's tool.
+    fingerprint: str = ""
+
+    @property
+    def phase(self) -> Phase:
+        return PHASE_OF[self.about]
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    phase: ClassVar[Phase] = "act"
+    request: str
+    verdict: Literal["approve", "reject", "done", "failed", "expired", "withdrawn"]
+    when: float
+    by: str | None = None
+    why: str = ""
+    args: dict[str, Any] | None = None
+    value: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Intended:
+    """An action's function is about to be called. On disk before it is, once for every attempt."""
+
+    phase: ClassVar[Phase] = "act"
+    call: str
+    key: str
+    args: dict[str, Any]
+    fingerprint: str
+    origin: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    phase: ClassVar[Phase] = "act"
+    call: str
+    facts: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Attempted:
+    """An attempt ended without settling whether the action took effect."""
+
+    phase: ClassVar[Phase] = "act"
+    call: str
+    error: str = ""  # Empty if the function returned, and its check has yet to confirm it.
+    over: bool = True  # False if the function may still be running somewhere.
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """Now it is known whether the action took effect."""
+
+    phase: ClassVar[Phase] = "observe"
+    call: str
+    key: str
+    done: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Observed:
+    """A call is closed, and `text` is what the model will see."""
+
+    phase: ClassVar[Phase] = "observe"
+    call: str
+    text: str
+    status: CallStatus = "ok"
+    kind: CallKind = "read"
+    structured: bool = False  # `text` is JSON.
+    withheld: bool = False  # It ran, but `text` is a complaint in place of its result.
+    cut: int = 0  # The full length, if `text` is only the start.
+
+
+@dataclass(frozen=True, slots=True)
+class StopAsked:
+    phase: ClassVar[Phase] = "observe"
+    by: str | None = None
+    why: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """A track finished, or the run came to rest for now."""
+
+    phase: ClassVar[Phase] = "observe"
+    status: Status
+    reason: str
+    message: str = ""
+
+    @property
+    def final(self) -> bool:
+        return self.reason in ("answer", "guard", "operator")
+
+
+Event = (
+    Started
+    | Woke
+    | Tasked
+    | Perceived
+    | Compacted
+    | Prompted
+    | Charged
+    | Unanswered
+    | Replied
+    | HandedOff
+    | Judged
+    | Requested
+    | Answered
+    | Intended
+    | Saved
+    | Attempted
+    | Settled
+    | Observed
+    | StopAsked
+    | Ended
+)
+
+
+class Record(NamedTuple):
+    """An event, with when it happened and on which track."""
+
+    at: float
+    path: str
+    event: Event

@@ -1,0 +1,281 @@
+"""From events to state. The same events always give the same state, and each costs the same to apply."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from surefoot.core import arguments
+from surefoot.core import events as e
+from surefoot.core.budget import Spend
+from surefoot.core.messages import Assistant, Message, ToolCall, ToolResult, User
+from surefoot.core.state import Action, Call, Evidence, Run, Track, listed
+from surefoot.core.verdicts import strictest
+
+OUTPUT_TYPE = "output_type"  # The name under which a malformed answer is rejected.
+
+_AFTER = {
+    "thought": "Go on.",
+    "empty": "Your reply was empty. Call a tool or give your answer.",
+    "cut": "Your reply was cut off before its end, so none of it was used. Try again, more briefly.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What a conversation's earlier turns hand on to this one."""
+
+    messages: Sequence[Message] = ()
+    unsettled: frozenset[str] = frozenset()  # Fingerprints of actions that may yet happen there.
+
+
+def fold(records: Iterable[e.Record], past: Past | None = None) -> Run:
+    run = Run()
+    for record in records:
+        apply(run, record, past)
+    return run
+
+
+def apply(run: Run, record: e.Record, past: Past | None = None) -> None:
+    at, path, event = record
+    if run.last_at and not isinstance(event, e.Woke):
+        run.seconds = run.elapsed(at)
+    run.last_at = max(at, run.last_at) if not isinstance(event, e.Woke) else at
+    if isinstance(event, e.Started):
+        return _start(run, path, event, past if not path else None)
+
+    track = run.tracks[path]
+    history = track.history
+    match event:
+        case e.Judged():
+            _judge(run, track, event)
+        case e.Prompted():
+            track.prompted = event
+            for spend in track.spends:
+                spend.steps += 1
+                spend.add(event.input, event.output, event.usd)
+        case e.Charged() | e.Unanswered():
+            _charge(track, event)
+        case e.Replied():
+            _reply(track, event)
+        case e.Observed():
+            call = track.batch[event.call]
+            call.outcome = event
+            if event.kind == "action" and event.status != "skipped":
+                run.last_action = call
+            _close(run, track, call)
+        case e.Intended():
+            call = run.open_action = track.batch[event.call]
+            if (action := call.action) is None:
+                call.action = Action(event, at, at, at)
+            else:
+                action.attempts, action.ending = action.attempts + 1, None
+                action.attempted = action.heard = at
+        case e.Saved() | e.Attempted() | e.Settled():
+            _progress(run, track, event, at)
+        case e.Requested():
+            run.requests[event.id] = path, event
+            (track.batch[event.call] if event.call else track).request = event
+        case e.Answered():
+            _answer(run, event)
+        case e.Tasked():
+            track.task, history.goal = event.text, len(history.transcript)
+            history.add(User(event.text))
+        case e.Perceived():
+            track.perceived = True
+            history.perceived.add(len(history.transcript))
+            state = "Current state from" if event.ok else "Could not read"
+            history.add(User(f"{state} {event.tool}: {event.text}"))
+            if event.ok:
+                run.evidence.append(Evidence(event.tool, event.text, event.structured))
+        case e.Compacted():
+            history.compaction, history.compacted_at = event, len(history.transcript)
+            history.deeds, track.overflowed = listed(run.done, event.room), False
+            history.rewrite()
+        case e.HandedOff():
+            track.handoffs[track.agent, event.agent] += 1
+            track.agent, track.instructions, track.perceived = event.agent, event.instructions, False
+            history.rewrite()
+        case e.StopAsked():
+            run.stop = event
+        case e.Woke():
+            run.ended = None
+        case e.Ended():
+            track.ended = event if path or event.final else None
+            if not path:
+                run.ended = event
+            if event.status == "failed":  # Running it again is a fresh try, on every track.
+                for other in run.tracks.values():
+                    other.rejections.clear()
+                    other.overflowed = False
+
+
+def _start(run: Run, path: str, event: e.Started, past: Past | None) -> None:
+    spends = (*run.tracks[path.rpartition("/")[0]].spends, Spend()) if path else (run.spend,)
+    track = run.tracks[path] = Track(path, event, event.agent, event.instructions, spends)
+    if past:
+        run.fingerprints |= past.unsettled
+        for message in past.messages:
+            track.history.add(message)
+            if isinstance(message, ToolResult):
+                track.call_ids.add(message.call_id)
+        track.history.inherited = len(past.messages)
+        track.history.rewrite()
+
+
+def _charge(track: Track, event: e.Charged | e.Unanswered) -> None:
+    """Put what the call really cost in place of its worst case."""
+    worst, track.prompted = track.prompted, None
+    assert worst is not None
+    for spend in track.spends:
+        if isinstance(event, e.Unanswered):
+            spend.steps -= 1  # Retries have a bound of their own.
+            if not event.billed:
+                spend.add(worst.input, worst.output, worst.usd, -1)
+        elif event.tokens:
+            spend.add(worst.input, worst.output, worst.usd, -1)
+            spend.add(event.tokens.input, event.tokens.output, event.usd)
+    history = track.history
+    if isinstance(event, e.Charged):
+        history.measured = event.tokens and (worst.model, event.tokens.input + event.tokens.output)
+        history.unmeasured = 0
+    else:
+        track.not_before[worst.model], track.overflowed = event.not_before, event.overflow
+        if event.overflow:
+            track.most_bytes = history.bytes() * 3 // 4
+
+
+def _reply(track: Track, event: e.Replied) -> None:
+    track.step += 1
+    track.screened = track.must_call = False
+    track.ended = None  # A workflow's failed step is tried again by calling it again.
+    replayed = []
+    for made in event.calls:
+        given, flaw = {}, ""
+        try:
+            given = arguments.parse(made.arguments)
+        except ValueError as error:
+            flaw = f"The arguments are not valid JSON ({error}), so the call was not run."
+        if event.kind == "cut":
+            flaw = "The reply was cut off before its end, so the call was not run."
+        spelling = made.arguments if flaw else arguments.canonical(given)
+        track.batch[made.id] = Call(made.id, made.name, track.path, track.step, given, spelling, flaw)
+        track.call_ids.add(made.id)
+        replayed.append(made if given else ToolCall(made.id, made.name, "{}"))
+    track.history.add(Assistant(event.text, tuple(replayed), event.thought, event.native))
+    if event.kind == "answer":
+        track.draft = event.text
+    elif not event.calls:
+        _tell(track, _AFTER[event.kind])
+
+
+def _judge(run: Run, track: Track, event: e.Judged) -> None:
+    for ruling in event.rulings:
+        if ruling.kind == "note":
+            _tell(track, ruling.text)
+        elif ruling.kind == "finding":
+            run.findings.append(ruling.text)
+    verdict, why = strictest(event.rulings)
+    if verdict == "stop":
+        run.veto = why
+    if event.moment == "result" or verdict == "ask":
+        return  # The Observed or the Requested that comes with it says the rest.
+    call = track.batch.get(event.call)
+    if verdict == "allow":
+        _allow(track, event.moment, call)
+    else:
+        _refuse(track, event.moment, call, why, any(r.guard == OUTPUT_TYPE for r in event.rulings))
+
+
+def _allow(track: Track, moment: str, call: Call | None) -> None:
+    if moment == "call" and call:
+        call.cleared = True
+    elif moment == "model":
+        track.screened = True
+    elif moment == "output":
+        track.answer, track.draft = track.draft, None
+
+
+def _refuse(track: Track, moment: str, call: Call | None, why: str, malformed: bool = False) -> None:
+    if moment == "call" and call:
+        call.refusal = why
+    elif moment == "result":
+        if call and call.outcome:
+            call.outcome = withheld(call.outcome, why)
+    elif moment == "output" and track.started.kind == "agent":
+        track.draft, track.must_call = None, not malformed
+        track.rejections.append((malformed, why))
+        _tell(track, f"Your answer was not accepted: {why}")
+    else:
+        track.refusal = why
+
+
+def withheld(outcome: e.Observed, why: str) -> e.Observed:
+    """`outcome` with its result kept from the model."""
+    if outcome.kind == "action":
+        text = f"The action was done, so do not repeat it. Its result was withheld: {why}"
+    else:
+        text = f"The result was withheld: {why}\nMake the call again, or take another way."
+    return replace(outcome, text=text, structured=False, withheld=True, cut=0)
+
+
+def _answer(run: Run, event: e.Answered) -> None:
+    path, request = run.requests.pop(event.request)
+    track = run.tracks[path]
+    call = track.batch.get(request.call)
+    (call or track).request = None
+    if event.verdict == "approve":
+        _allow(track, request.about, call)
+        if call and request.about == "call":
+            call.approval = request, event
+    elif event.verdict == "reject":
+        _refuse(track, request.about, call, f"a person rejected it{': ' if event.why else ''}{event.why}")
+    elif event.verdict == "expired":
+        _refuse(track, request.about, call, "nobody approved it before the request expired")
+    elif event.verdict != "withdrawn" and call and call.action:
+        call.action.resolution = event
+    if call:
+        _close(run, track, call)
+
+
+def _progress(run: Run, track: Track, event: e.Saved | e.Attempted | e.Settled, at: float) -> None:
+    call = track.batch[event.call]
+    action = call.action
+    assert action is not None
+    match event:
+        case e.Saved():
+            action.saved, action.heard = action.saved | event.facts, at
+        case e.Attempted():
+            action.ending, action.heard = event, at
+        case e.Settled():
+            action.done, run.open_action = event.done, None
+            for other in run.tracks.values():
+                other.perceived = False
+            if event.done:
+                run.done.append(call)
+                run.fingerprints.add(action.intent.fingerprint)
+                track.rejections.clear()
+                track.handoffs.clear()
+
+
+def _tell(track: Track, text: str) -> None:
+    # Nothing may come between a call and its result.
+    if track.batch:
+        track.notes.append(text)
+    else:
+        track.history.add(User(text))
+
+
+def _close(run: Run, track: Track, call: Call) -> None:
+    """Once a reply's last call is closed, its results join the history in the order of the calls."""
+    if not call.outcome or not call.closed:
+        return
+    if call.ok and call.outcome.kind in ("read", "action"):  # A sub-agent's result is only a model's word.
+        run.evidence.append(Evidence(call.name, call.text, call.outcome.structured))
+    if not all(other.closed for other in track.batch.values()):
+        return
+    for call in track.batch.values():
+        track.calls.append(call)
+        track.history.add(ToolResult(call.id, call.name, call.text, not call.ok))
+    track.batch = {}
+    for note in track.notes:
+        track.history.add(User(note))
+    track.notes.clear()

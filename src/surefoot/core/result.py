@@ -1,0 +1,98 @@
+"""How a run stands, as its caller sees it. Everything here comes from events, never from the model's prose."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic_core import to_jsonable_python
+
+from surefoot.core.budget import Usage
+from surefoot.core.events import Ended, Requested, Status
+from surefoot.core.state import Call, Run
+
+OutputT = TypeVar("OutputT", covariant=True)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    """Something that a person must decide."""
+
+    id: str
+    run_id: str
+    action: str  # The tool; or "input", "model" or "output" when a guard held one of those.
+    args: dict[str, Any]  # As JSON: a Decimal is a string.
+    why: str
+    reason: Literal["approval", "unknown_outcome"] = "approval"
+    expires: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deed:
+    """An action that was really done."""
+
+    name: str
+    args: dict[str, Any]
+    result: Any
+    key: str
+    approved_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result(Generic[OutputT]):
+    run_id: str
+    status: Status
+    reason: str
+    output: OutputT | None  # None unless it completed.
+    usage: Usage
+    actions: list[Deed]
+    requests: list[Request]
+    message: str = ""  # Why it did not complete, in words.
+    caveat: str | None = None  # Set if it answered while its last action stood refused or failed.
+    findings: tuple[str, ...] = ()  # What guards noticed and let pass.
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields, as plain JSON values."""
+        return to_jsonable_python(self)  # type: ignore[no-any-return]
+
+
+def instant(seconds: float) -> datetime:
+    return datetime.fromtimestamp(min(seconds, 2**37), UTC)
+
+
+def request_of(run_id: str, event: Requested) -> Request:
+    return Request(
+        id=event.id,
+        run_id=run_id,
+        action=event.action,
+        args=event.args,
+        why=event.why,
+        reason="unknown_outcome" if event.about == "outcome" else "approval",
+        expires=None if event.expires is None else instant(event.expires),
+    )
+
+
+def deed_of(call: Call) -> Deed:
+    assert call.action is not None
+    by = call.approval[1].by if call.approval else None
+    return Deed(name=call.name, args=call.args, result=call.result, key=call.action.intent.key, approved_by=by)
+
+
+def result_of(run_id: str, run: Run, ended: Ended, read: Callable[[str], OutputT]) -> Result[OutputT]:
+    """`read` turns the answer's text into the output."""
+    answer = run.tracks[""].answer if ended.status == "completed" else None
+    last, caveat = run.last_action, None
+    if answer is not None and last and last not in run.done:
+        caveat = f"the last action, {last.name}, was not done. {last.text}"
+    return Result(
+        run_id=run_id,
+        status=ended.status,
+        reason=ended.reason,
+        output=None if answer is None else read(answer),
+        usage=run.spend.usage(),
+        actions=[deed_of(call) for call in run.done],
+        requests=[] if ended.final else [request_of(run_id, event) for _, event in run.requests.values()],
+        message=ended.message,
+        caveat=caveat,
+        findings=tuple(run.findings),
+    )

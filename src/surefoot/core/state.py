@@ -1,0 +1,162 @@
+"""What a run's events add up to. Only the fold changes it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from surefoot.core import arguments
+from surefoot.core.budget import Spend
+from surefoot.core.events import (
+    Answered,
+    Attempted,
+    Ended,
+    Intended,
+    Observed,
+    Prompted,
+    Requested,
+    Started,
+    StopAsked,
+)
+from surefoot.core.history import History
+
+
+@dataclass(slots=True)
+class Action:
+    """The part of a call that began with its intent."""
+
+    intent: Intended
+    began: float  # When the first attempt did.
+    attempted: float  # When the latest one did.
+    heard: float  # When that one last showed signs of life.
+    attempts: int = 1
+    ending: Attempted | None = None  # Of the latest attempt. None while it runs, and after a crash.
+    saved: dict[str, Any] = field(default_factory=dict)
+    resolution: Answered | None = None  # What a person said of an unknown outcome.
+    done: bool | None = None  # None until it is known.
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """One tool call, from the reply that made it to its result."""
+
+    id: str
+    name: str
+    path: str
+    step: int
+    given: dict[str, Any]  # The arguments as the model gave them.
+    arguments: str  # The same as canonical JSON, or the text as it came if that was not JSON.
+    flaw: str = ""  # Why it can never run: the arguments do not parse, or the reply was cut off.
+    cleared: bool = False  # Its guards have allowed it.
+    request: Requested | None = None  # What it is waiting for.
+    approval: tuple[Requested, Answered] | None = None
+    refusal: str = ""  # A guard or a person said no.
+    action: Action | None = None
+    outcome: Observed | None = None
+
+    @property
+    def args(self) -> dict[str, Any]:
+        """The arguments as JSON. For an action that ran, exactly those that it ran with."""
+        return self.action.intent.args if self.action else self.given
+
+    @property
+    def text(self) -> str:
+        """The result or the error, as the model saw it."""
+        return self.outcome.text if self.outcome else ""
+
+    @property
+    def result(self) -> Any:
+        """The result as JSON, or None if there is none to rely on."""
+        if not self.outcome or not self.ok:
+            return None
+        return arguments.loads(self.text) if self.outcome.structured else self.text
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome is not None and self.outcome.status == "ok" and not self.outcome.withheld
+
+    @property
+    def is_action(self) -> bool:
+        return self.action is not None or (self.outcome is not None and self.outcome.kind == "action")
+
+    @property
+    def closed(self) -> bool:
+        return self.outcome is not None and self.request is None
+
+
+@dataclass(slots=True, eq=False)
+class Track:
+    """One agent's, workflow's or step's part of a run."""
+
+    path: str
+    started: Started
+    agent: str  # Handoffs change these two.
+    instructions: str
+    spends: tuple[Spend, ...]  # Its ancestors' totals, then its own. Each includes the children's.
+    history: History = field(default_factory=History)
+    task: str | None = None
+    step: int = 0  # Its own replies so far.
+    batch: dict[str, Call] = field(default_factory=dict)  # The latest reply's calls, until all are closed.
+    calls: list[Call] = field(default_factory=list)  # The closed ones.
+    call_ids: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)  # For the model, once no call is open.
+    prompted: Prompted | None = None  # The model call that has not come back.
+    perceived: bool = False  # Since the start, and since the last action.
+    screened: bool = False  # The guards have allowed the next model call.
+    overflowed: bool = False  # The provider found the view too long.
+    most_bytes: int | None = None  # What that taught us about the room.
+    not_before: dict[str, float] = field(default_factory=dict)  # When each model may be called again.
+    request: Requested | None = None  # About the task, the next model call or the answer.
+    draft: str | None = None  # An answer that the guards have not passed.
+    answer: str | None = None
+    rejections: list[tuple[bool, str]] = field(default_factory=list)  # Of answers: malformed, and why.
+    must_call: bool = False
+    refusal: str = ""  # Why a guard or a person will not let it go on.
+    handoffs: Counter[tuple[str, str]] = field(default_factory=Counter)  # Since the last action.
+    ended: Ended | None = None  # Set only when that is final.
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """A result that the model was shown, and that a policy may take arguments from."""
+
+    tool: str
+    text: str
+    structured: bool
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    tracks: dict[str, Track] = field(default_factory=dict)
+    spend: Spend = field(default_factory=Spend)
+    seconds: float = 0  # Driven, not waiting or crashed.
+    last_at: float = 0
+    requests: dict[str, tuple[str, Requested]] = field(default_factory=dict)  # Open ones, with their path.
+    open_action: Call | None = None  # The one action whose outcome is not known yet.
+    done: list[Call] = field(default_factory=list)
+    fingerprints: set[str] = field(default_factory=set)  # Actions that would be repeats.
+    last_action: Call | None = None  # Whatever became of it.
+    evidence: list[Evidence] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    stop: StopAsked | None = None
+    veto: str = ""  # A guard said Stop.
+    ended: Ended | None = None  # How it last came to rest, unless it has woken since.
+
+    def elapsed(self, now: float) -> float:
+        return self.seconds + max(0, now - self.last_at)
+
+
+def excerpt(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def listed(done: Sequence[Call], room: int) -> list[str]:
+    """The actions done, a line each. Past a quarter of `room`, the oldest are only counted."""
+    lines: list[str] = []
+    room //= 4
+    for call in reversed(done):
+        lines.append(f"- {call.name}{excerpt(arguments.canonical(call.args), 160)}")
+        if (room := room - len(lines[-1])) < 0:
+            break
+    earlier = Counter(call.name for call in done[: len(done) - len(lines)])
+    return [*(f"- {name}: {count} earlier calls" for name, count in earlier.items()), *reversed(lines)]

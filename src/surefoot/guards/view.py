@@ -1,0 +1,66 @@
+"""What a guard may see of a run."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+from surefoot.core.budget import Usage
+from surefoot.core.result import Deed, deed_of
+from surefoot.core.state import Call, Run, Track
+from surefoot.tools.context import DepsT
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal:
+    """A call that has passed validation."""
+
+    name: str
+    args: dict[str, Any]  # The very values that the function gets, defaults filled in.
+    is_action: bool = False
+    _plain: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunView(Generic[DepsT]):
+    """A read-only view of the run, from the agent that is being guarded."""
+
+    run_id: str
+    scope: str | None
+    deps: DepsT
+    call: Proposal | None = None
+    """At "call" and "result", the call in question."""
+    _run: Run = field(repr=False)
+    _track: Track = field(repr=False)
+    # Indexes that guards build up as the run grows. They are caches: a resume starts with none.
+    _memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    # Puts a yes or no question to a model, on the run's budget.
+    _ask: Callable[[Any, str, str], Awaitable[bool]] | None = field(default=None, repr=False)
+
+    @property
+    def agent(self) -> str:
+        return self._track.agent
+
+    @property
+    def task(self) -> str:
+        """This agent's task. Empty at "input", where the task is the thing guarded."""
+        return self._track.task or ""
+
+    @property
+    def step(self) -> int:
+        """How many replies this agent's model has made."""
+        return self._track.step
+
+    @property
+    def usage(self) -> Usage:
+        return self._run.spend.usage()
+
+    @property
+    def calls(self) -> Sequence[Call]:
+        """This agent's finished calls, each with `name`, `args`, `ok`, `result`, `text` and `is_action`."""
+        batch = [call for call in self._track.batch.values() if call.closed]
+        return [*self._track.calls, *batch] if batch else self._track.calls
+
+    @property
+    def actions(self) -> list[Deed]:
+        """What has really been done so far, by any agent of the run."""
+        return [deed_of(call) for call in self._run.done]

@@ -1,0 +1,138 @@
+"""A function's type hints and docstring as a JSON schema, and validation against it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any, Protocol, get_origin, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
+from pydantic.errors import PydanticUserError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import to_json
+
+from surefoot.core.arguments import dotted, scalars
+from surefoot.errors import SurefootError, ToolError
+from surefoot.text import one_line
+from surefoot.tools.context import Context
+
+ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+@dataclass(frozen=True, slots=True)
+class Arguments:
+    """One set of validated arguments, defaults filled in, in the three forms that are needed."""
+
+    values: dict[str, Any]  # For the function and the guards.
+    plain: dict[str, Any]  # For the policy: models have become dicts, and numbers are still numbers.
+    json: dict[str, Any]  # For the journal and the approver.
+
+
+class Signature(Protocol):
+    @property
+    def schema(self) -> dict[str, Any]: ...
+
+    @property
+    def returns(self) -> TypeAdapter[Any]: ...
+
+    def bind(self, given: dict[str, Any]) -> Arguments:
+        """Validate what a model or a person gave, or raise ToolError."""
+
+
+class LeanSchema(GenerateJsonSchema):
+    """Leaves out what costs tokens at every step and tells a model nothing."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
+        # Numbers are parsed exactly, so the model needs no string form of them.
+        bounds = {key: float(schema[key]) for key in ("ge", "gt", "le", "lt") if schema.get(key) is not None}
+        return self.float_schema({"type": "float", **bounds})  # type: ignore[typeddict-item]
+
+
+def explain(error: ValidationError) -> str:
+    """What failed validation, without the values: they may be long, or secret."""
+    problems = [(".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors()[:8]]
+    return "; ".join(f"{place}: {message}" if place else message for place, message in problems)
+
+
+def context_parameter(function: Callable[..., Any], hints: dict[str, Any]) -> str | None:
+    for name in inspect.signature(function).parameters:
+        hint = hints.get(name, Context if name == "ctx" else None)
+        if Context in (hint, get_origin(hint)):
+            return name
+    return None
+
+
+def hints_of(function: Callable[..., Any], name: str) -> dict[str, Any]:
+    target = getattr(function, "func", function)  # A partial has its function's hints.
+    try:
+        return get_type_hints(target if inspect.isroutine(target) else target.__call__, include_extras=True)
+    except NameError as error:
+        raise SurefootError(f"tool {name}: {error} in its type hints; define that type above it") from None
+
+
+class FunctionSignature:
+    def __init__(self, function: Callable[..., Any], name: str, *, untyped: bool = False) -> None:
+        hints = hints_of(function, name)
+        self.context = context_parameter(function, hints)
+        self.description, notes = _documented(function)
+        fields: dict[str, Any] = {}
+        self._names: dict[str, str] = {}
+        for index, parameter in enumerate(inspect.signature(function).parameters.values()):
+            if parameter.name == self.context:
+                continue
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise SurefootError(f"tool {name}: '{parameter}' has no schema; use named parameters only")
+            if parameter.name not in hints and not untyped:
+                fix = "wrap the bound method: tool(obj.method)" if parameter.name == "self" else "add one"
+                raise SurefootError(f"tool {name}: parameter {parameter.name!r} has no type hint; {fix}")
+            # Fields go by alias, since a parameter may be called "schema" or "_id" and a field may not.
+            options: dict[str, Any] = {"alias": parameter.name, "validate_default": bool(parameter.default)}
+            if parameter.name in notes:
+                options["description"] = notes[parameter.name]
+            default = ... if parameter.default is parameter.empty else parameter.default
+            fields[f"a{index}"] = Annotated[hints.get(parameter.name, Any), Field(**options)], default
+            self._names[f"a{index}"] = parameter.name
+
+        self._model: type[BaseModel]
+        try:
+            self._model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+            self.schema = self._model.model_json_schema(schema_generator=LeanSchema)
+            self.returns: TypeAdapter[Any] = TypeAdapter(hints["return"]) if "return" in hints else ANYTHING
+        except PydanticUserError as error:
+            cause = one_line(error.message.split(". ")[0])
+            fix = "use JSON types, dataclasses or pydantic models, and pass anything else through ctx.deps"
+            raise SurefootError(f"tool {name}: its signature has no schema ({cause}); {fix}") from None
+        del self.schema["title"]
+
+    def bind(self, given: dict[str, Any]) -> Arguments:
+        try:
+            model = self._model.model_validate_json(to_json(given))
+        except ValidationError as error:
+            raise ToolError(f"Invalid arguments: {explain(error)}") from None
+        plain = model.model_dump(by_alias=True, exclude_computed_fields=True)
+        refuse_non_numbers(plain)
+        values = {name: getattr(model, field) for field, name in self._names.items()}
+        return Arguments(values, plain, model.model_dump(mode="json", by_alias=True, round_trip=True))
+
+
+def refuse_non_numbers(plain: dict[str, Any]) -> None:
+    if all(type(value) in (str, int, bool) for value in plain.values()):
+        return
+    for position, value in scalars(plain):
+        if isinstance(value, Decimal) and not value.is_finite():
+            raise ToolError(f"Invalid arguments: {dotted(position)} must be a finite number")
+
+
+def _documented(function: Callable[..., Any]) -> tuple[str, dict[str, str]]:
+    """A docstring's description, and what it says of each parameter, in any of the usual styles."""
+    text = inspect.getdoc(getattr(function, "func", function)) or ""
+    if "\n" not in text:
+        return text, {}
+    import docstring_parser
+
+    doc = docstring_parser.parse(text)
+    description = "\n\n".join(part for part in (doc.short_description, doc.long_description) if part)
+    return description, {param.arg_name: param.description for param in doc.params if param.description}
