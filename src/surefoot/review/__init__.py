@@ -1,0 +1,1 @@
+"""Look back at runs: diagnosis, cost, replay and export."""

@@ -1,0 +1,126 @@
+"""Signs of a bad decision: going round in circles, doing a thing twice, or defying a known figure."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import groupby, pairwise
+from typing import Any
+
+from surefoot.guards.numerals import numerals
+from surefoot.guards.spin import spinning
+from surefoot.review.reading import amounts, identifiers, is_under_way, number, words
+from surefoot.review.trace import Call, Finding, Said, Severity, Trace, records
+from surefoot.text import one_line
+
+_SPIN_FIX = "Make the tool's result or error say what to try instead, and say in the task when to give up."
+_FIGURE_FIX = "Check the figure in code, with a policy rule or a guard on the call, not in the prompt."
+_CEILINGS = frozenset(("balance", "available", "limit", "max", "maximum", "remaining", "refundable"))
+_PAYS_IN = frozenset(("deposit", "add", "top", "fund", "credit", "set", "raise", "increase"))
+_RECEIVES = frozenset(("to", "recipient", "payee", "destination", "target", "beneficiary"))
+_COMPARES = re.compile(
+    r"[\w ]{0,20}? is (?:much |far |still )?"
+    r"(?:(?P<more>(?:higher|greater|more|larger) than|above)|(?:lower|less|smaller) than|below) [\w' ]{0,30}"
+)
+
+
+def spins(trace: Trace) -> Iterator[Finding]:
+    """What the spin guard would have said, once for each stretch; and a call made three times over."""
+    done: list[Call] = []
+    stretch: list[Finding] = []
+    made: dict[tuple[str, str, str], set[int]] = defaultdict(set)
+    for step, group in groupby(trace.calls, key=lambda call: call.step):
+        calls = [call for call in group if call.ending != "unsettled"]
+        done += calls
+        if spin := spinning(done):
+            patient = spin.kind == "fruitless" or any(map(is_under_way, calls))
+            severity: Severity = "note" if patient and not spin.stop else "fault"
+            if not stretch or (stretch[0].severity, severity) == ("note", "fault"):
+                stretch = [Finding("plan", "spinning", severity, step, spin.message, _SPIN_FIX)]
+        else:
+            yield from stretch
+            stretch = []
+        for call in calls:
+            if call.is_action and call.ok:
+                made.clear()  # The world has changed, so looking again is fair.
+            steps = made[call.name, call.arguments, call.text]
+            is_third = len(steps) == 2 and step not in steps
+            steps.add(step)
+            if is_third and not spin and call.text and not is_under_way(call):
+                message = f"{call.name} was called a third time with the same arguments, for the same result."
+                yield Finding("plan", "spinning", "fault", step, message, _SPIN_FIX)
+    yield from stretch
+
+
+def repeated_actions(trace: Trace) -> Iterator[Finding]:
+    first: dict[tuple[str, str], int] = {}
+    for call in trace.calls:
+        if not (call.is_action and call.ok):
+            continue
+        if (key := (call.name, call.arguments)) in first and not call.repeat_allowed:
+            message = (
+                f"{call.name} succeeded at step {first[key]} and was made again with the same arguments."
+            )
+            fix = "Give the action a once_per rule, so that a repeat goes to a person."
+            yield Finding("plan", "repeated_action", "fault", call.step, message, fix)
+        first.setdefault(key, call.step)
+
+
+def against_figures(trace: Trace) -> Iterator[Finding]:
+    latest: dict[str, dict[str, Any]] = {}  # The last record read with each id.
+    for entry in trace.entries:
+        message = None
+        if isinstance(entry, Said):
+            message = _false_comparison(f"{entry.thought}\n{entry.text}")
+        elif isinstance(entry, Call):
+            if entry.is_action:
+                message = _over_ceiling(entry, latest) or _disputed_amount(entry)
+            if entry.is_action and entry.ok:
+                latest.clear()
+            elif entry.ok:
+                latest |= {name: record for record in records(entry.data) for name in _own_ids(record)}
+        if message:
+            yield Finding("plan", "against_figure", "fault", entry.step, message, _FIGURE_FIX)
+
+
+def _own_ids(record: dict[str, Any]) -> set[str]:
+    return identifiers({key: value for key, value in record.items() if isinstance(value, str | int)})
+
+
+def _false_comparison(text: str) -> str | None:
+    for left, right in pairwise(numerals(text)):
+        if left.kind != right.kind or left.kind == "bare":
+            continue
+        match = _COMPARES.fullmatch(text, left.end, right.start)
+        if match and (left.value < right.value if match["more"] else left.value > right.value):
+            sentence = re.split(r"[.!?]\s|\n", text[max(left.start - 200, 0) : left.start])[-1]
+            if not re.search(r"\b(?:if|whether|unless|when|not)\b", sentence, re.I):
+                return f'The model reasoned that "{one_line(text[left.start : right.end])}", which is false.'
+    return None
+
+
+def _over_ceiling(call: Call, latest: dict[str, dict[str, Any]]) -> str | None:
+    """An amount above the balance or limit of the record that the same arguments name."""
+    if _PAYS_IN.intersection(words(call.name)):
+        return None
+    for part in records(call.args):
+        asked = number(part.get("amount"))
+        source = {key: value for key, value in part.items() if not _RECEIVES.intersection(words(key))}
+        for name in sorted(_own_ids(source)) if asked else ():
+            for key, value in latest.get(name, {}).items():
+                is_paid = "refund" in words(call.name) and key in ("total", "amount", "paid")
+                is_ceiling = is_paid or bool(_CEILINGS.intersection(words(key)[-1:]))
+                if is_ceiling and asked and (ceiling := number(value)) is not None and 0 <= ceiling < asked:
+                    return f"{call.name} was given amount = {asked:f}, though {name} has {key} = {ceiling:f}."
+    return None
+
+
+def _disputed_amount(call: Call) -> str | None:
+    """The receiver turned an action down, and set the amount that it was sent against another."""
+    if call.ending != "failed" or not (sent := [amount for _, amount in amounts(call.args)]):
+        return None
+    quoted = {numeral.value for numeral in numerals(call.text[:500])}
+    ours = quoted & {*sent, sum(sent, Decimal(0))}
+    if ours and quoted - ours:
+        return f'{call.name} was sent {max(ours):f}, and answered "{one_line(call.text, 120)}".'
+    return None
