@@ -1,9 +1,55 @@
 """Models: the protocol, and the adapters that a model string names."""
 
-from surefoot.models.base import Model
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Model", "resolve"]
+from surefoot.core.messages import Assistant, Message, Tokens, ToolCall, ToolResult, ToolSpec, User
+from surefoot.errors import SurefootError
+from surefoot.models.base import Model, ModelError, Prompt, Reply
+from surefoot.models.prices import Price
+
+if TYPE_CHECKING:
+    from surefoot.models.hosted import HostedModel
+
+__all__ = [
+    "Assistant",
+    "HostedModel",
+    "Message",
+    "Model",
+    "ModelError",
+    "Price",
+    "Prompt",
+    "Reply",
+    "Tokens",
+    "ToolCall",
+    "ToolResult",
+    "ToolSpec",
+    "User",
+    "resolve",
+]
 
 
 def resolve(model: str | Model) -> Model:
-    raise NotImplementedError
+    """The model that a string names. It reads no key, opens no connection and loads no weights."""
+    if isinstance(model, str):
+        prefix, _, name = model.partition(":")
+        if prefix.strip().lower() == "local":
+            from surefoot.models.local import LocalModel
+
+            return LocalModel(name.strip())
+        from surefoot.models.hosted import HostedModel
+
+        return HostedModel(model)
+    if isinstance(model, type) or not isinstance(model, Model):
+        raise SurefootError(
+            f'a model is a string such as "local" or "anthropic:NAME", or an object that follows '
+            f"surefoot.models.Model; this is a {type(model).__name__}"
+        )
+    return model
+
+
+def __getattr__(name: str) -> Any:
+    if name == "HostedModel":
+        from surefoot.models.hosted import HostedModel
+
+        return HostedModel
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,136 @@
+"""Where a request goes and what it carries: address, key, headers, proxy and trusted certificates."""
+
+import base64
+import os
+import re
+import ssl
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from surefoot import secrets
+from surefoot.errors import SurefootError
+from surefoot.models.codec import Codec
+from surefoot.models.failures import Setup
+from surefoot.models.providers import Provider, variable
+from surefoot.text import read_text
+
+_SECRET_FIELD = re.compile(r"auth|key|token|secret|cookie|password|sig", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
+_OPENAI_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Endpoint:
+    setup: Setup
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    proxy: str | None = field(repr=False)
+    tls: ssl.SSLContext | bool
+
+
+def endpoint(
+    setup: Setup, provider: Provider, codec: Codec, base_url: str, key: str, own: Mapping[str, str | None]
+) -> Endpoint:
+    """Reads the environment, which is too slow to do for each request."""
+    base = urlsplit(base_url)
+    headers: dict[str, str | None] = {
+        "accept": "application/json",
+        "content-type": "application/json",
+        "user-agent": "surefoot",
+        **codec.HEADERS,
+    }
+    if provider.url_variable == "OPENAI_BASE_URL":
+        headers |= {header: variable(name) or None for header, name in _OPENAI_HEADERS.items()}
+    if base.username:
+        login = f"{unquote(base.username)}:{unquote(base.password or '')}"
+        headers["authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+    elif key:
+        if not (key.isascii() and key.isprintable()) or " " in key:
+            raise SurefootError(
+                f"{setup.name}: {setup.key_setting} holds characters that no key has; copy it again"
+            )
+        headers["authorization"] = f"Bearer {key}"
+    sent = {name: value for name, value in {**headers, **own}.items() if value is not None}
+    hosted = provider.seller and base.hostname == urlsplit(provider.url).hostname
+    if hosted and not any(map(_SECRET_FIELD.search, sent)):
+        raise SurefootError(f"{setup.name} needs a key; set {provider.key_variables[0]} or pass api_key=")
+    query = [(name, unquote(value)) for name, _, value in (p.partition("=") for p in base.query.split("&"))]
+    for name, value in (*sent.items(), *query, ("password", unquote(base.password or ""))):
+        if _SECRET_FIELD.search(name):
+            secrets.register(value.rpartition(" ")[2])
+    return Endpoint(
+        setup=setup,
+        url=address(base_url, codec) + (f"?{base.query}" if base.query else ""),
+        headers=sent,
+        proxy=_proxy(base),
+        tls=_tls() if base.scheme == "https" else True,
+    )
+
+
+def address(base_url: str, codec: Codec) -> str:
+    """The URL to post to, without login or query. A base that already holds part of the path is fine."""
+    base = urlsplit(base_url)
+    path = base.path.rstrip("/").removesuffix(codec.PATH)
+    if codec.PATH.startswith("/v1/"):
+        path = path.removesuffix("/v1")
+    return f"{base.scheme}://{base.netloc.rpartition('@')[2]}{path}{codec.PATH}"
+
+
+def checked_headers(headers: Mapping[str, str | None]) -> dict[str, str | None]:
+    """The user's headers with their names in lower case, so that each replaces ours of that name."""
+    for name, value in headers.items():
+        if not (isinstance(name, str) and _HEADER_NAME.fullmatch(name)):
+            raise SurefootError("headers= holds a name that is not a header's; pass {NAME: VALUE}")
+        if value is not None and not (isinstance(value, str) and value.strip().isprintable()):
+            raise SurefootError(f"headers=: {name} must be one line of text, or None to leave it out")
+    return {name.lower(): value and value.strip() for name, value in headers.items()}
+
+
+def _proxy(base: SplitResult) -> str | None:
+    proxies = urllib.request.getproxies()
+    scheme = base.scheme if base.scheme in proxies else "all"
+    if scheme not in proxies or urllib.request.proxy_bypass(base.netloc.rpartition("@")[2]):
+        return None
+    proxy = proxies[scheme].strip()
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    try:
+        parts = urlsplit(proxy)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise SurefootError(
+            f"{scheme.upper()}_PROXY is not an http:// or https:// proxy; "
+            f"name one, or add {base.hostname} to NO_PROXY"
+        )
+    secrets.register(unquote(parts.password or ""))
+    return proxy
+
+
+def _tls() -> ssl.SSLContext | bool:
+    """The system's certificates, and those of every bundle that the environment names."""
+    bundles = {name: path for name in _CA_VARIABLES if (path := variable(name))}
+    if not bundles:
+        return True
+    context = ssl.create_default_context()
+    for name, path in bundles.items():
+        try:
+            if name == "SSL_CERT_DIR" or os.path.isdir(path):
+                context.load_verify_locations(capath=path)
+            else:
+                context.load_verify_locations(cadata=_certificates(path))
+        except (OSError, ValueError, SurefootError):
+            raise SurefootError(
+                f"{name}: {path} is not a readable file of PEM certificates; fix or unset it"
+            ) from None
+    return context
+
+
+def _certificates(path: str) -> str:
+    """Only the certificates: bundles carry comments in any language, and Windows saves them as UTF-16."""
+    text = read_text(path, limit=16 * 2**20)
+    blocks = re.findall(r"-----BEGIN CERTIFICATE-----([^-]+)-----END CERTIFICATE-----", text)
+    return "".join(ssl.DER_cert_to_PEM_cert(base64.b64decode(block)) for block in blocks)
