@@ -1,0 +1,140 @@
+"""Which files a tool may touch, and their text as it was saved."""
+
+import codecs
+import os
+import re
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from surefoot.errors import SurefootError, ToolError, did_you_mean
+from surefoot.text import one_line
+
+LARGEST = 32_000_000  # Bytes.
+
+SECRET_FOLDERS = (".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker")
+SECRET_FILES = (".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".envrc", "credentials.json")
+_SECRET = re.compile(r"\.env[._-].*|.*\.(env|pem|key|p12|pfx|jks|keystore)|id_(rsa|dsa|ecdsa|ed25519)", re.S)
+_SAMPLE = (".example", ".sample", ".template", ".dist")
+_DATABASE = re.compile(r"(\.(db3?|sqlite3?)(-\w+)?|-wal|-shm)$")
+
+# UTF-32 LE begins with UTF-16 LE's mark, so it is tried first.
+_MARKED = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    """A file's text, with all that it takes to write the same bytes again."""
+
+    raw: str = ""
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    @property
+    def text(self) -> str:
+        return plain_newlines(self.raw)
+
+    @property
+    def newline(self) -> str:
+        """The commonest line ending."""
+        both = self.raw.count("\r\n")
+        counts = {"\n": self.raw.count("\n") - both, "\r\n": both, "\r": self.raw.count("\r") - both}
+        return max(counts, key=counts.__getitem__)
+
+
+def plain_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def existing_folder(path: str | Path) -> Path:
+    folder = Path(os.path.realpath(Path(path).expanduser()))
+    if not os.path.isdir(folder):
+        raise SurefootError(f"{path}: no such folder; check the path")
+    return folder
+
+
+def is_secret(relative: str) -> bool:
+    *folders, name = relative.lower().split("/")
+    if any(part in SECRET_FOLDERS for part in (*folders, name)):
+        return True
+    return name in SECRET_FILES or (bool(_SECRET.fullmatch(name)) and not name.endswith(_SAMPLE))
+
+
+def is_database(path: str | Path) -> bool:
+    """Told from names alone: closing any descriptor of a live SQLite file drops this process's locks."""
+    return bool(_DATABASE.search(str(path).lower())) or os.path.lexists(f"{path}-wal")
+
+
+def confine(root: Path, path: str) -> Path:
+    """The real place that `path` names, if tools may touch it. `root` is a real path."""
+    try:
+        target = Path(os.path.realpath(root / path))
+    except ValueError:
+        raise ToolError(f"{one_line(path)!r} is not a valid path") from None
+    if not target.is_relative_to(root):
+        raise ToolError(f"{one_line(path)} is outside the workspace; give a path inside it")
+    relative = target.relative_to(root).as_posix()
+    if ".git" in relative.lower().split("/"):
+        raise ToolError(f"{one_line(path)} is inside .git, which these tools leave alone")
+    if is_secret(relative) or is_secret(os.path.basename(path)):
+        raise ToolError(f"{one_line(path)} may hold secrets, so these tools leave it alone")
+    return target
+
+
+def missing(target: Path, shown: str) -> ToolError:
+    try:
+        hint = did_you_mean(target.name, os.listdir(target.parent))
+    except OSError:
+        hint = "; use list_files to see what there is"
+    return ToolError(f"{one_line(shown)} does not exist{hint}")
+
+
+def load(target: str | Path, shown: str, *, limit: int = LARGEST) -> bytes:
+    """The bytes of an ordinary file. Anything else is refused before it is opened."""
+    try:
+        found = os.lstat(target)
+        if stat.S_ISDIR(found.st_mode):
+            raise ToolError(f"{shown} is a folder; use list_files")
+        if not stat.S_ISREG(found.st_mode):
+            raise ToolError(f"{shown} is not an ordinary file")
+        if is_database(target):
+            raise ToolError(f"{shown} is a database, which these tools never open")
+        if found.st_size > limit:
+            raise ToolError(f"{shown} has {found.st_size:,} bytes, more than the limit of {limit:,}")
+        if not found.st_size:
+            return b""  # It may be a lock file, which closing would unlock.
+        # The flags hold if a link or a pipe has taken the file's place since.
+        with open(os.open(target, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return file.read(found.st_size) or b""
+    except (FileNotFoundError, NotADirectoryError):
+        raise missing(Path(target), shown) from None
+    except OSError as error:
+        raise ToolError(f"{one_line(shown)} cannot be read: {error.strerror}") from None
+
+
+def decode(data: bytes, shown: str) -> Saved:
+    mark, named = next(((m, [name]) for m, name in _MARKED if data.startswith(m)), (b"", []))
+    for encoding in named or _likely_encodings(data[:4096]):
+        try:
+            raw = data[len(mark) :].decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in raw:
+            return Saved(raw, encoding, mark)
+    raise ToolError(f"{shown} is a binary file of {len(data):,} bytes, not text")
+
+
+def _likely_encodings(start: bytes) -> list[str]:
+    if b"\0" not in start:
+        return ["utf-8", "cp1252"]
+    # UTF-16 with no mark: in mostly Latin text, every second byte is zero and the others never are.
+    even, odd = start[0::2].count(0), start[1::2].count(0)
+    if min(even, odd) == 0 and max(even, odd) > len(start) / 4:
+        return ["utf-16-be" if even else "utf-16-le"]
+    return []
