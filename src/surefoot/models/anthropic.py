@@ -158,9 +158,9 @@ class _Reader(Reader):
         match event.get("type"):
             case "content_block_delta":
                 if name := _DELTAS.get(event["delta"]["type"]):
-                    piece: str = event["delta"][name]
+                    piece = event["delta"][name] or ""
                     self.pieces.setdefault((event["index"], name), []).append(piece)
-                    return piece if name == "text" else ""
+                    return str(piece) if name == "text" else ""
             case "content_block_start":
                 block = self.blocks[event["index"]] = event["content_block"]
                 return str(block.get("text") or "")
@@ -227,5 +227,5 @@ class _Reader(Reader):
         return codec.tokens(total, count(usage, "output_tokens"), read, write, for_an_hour)
 
 
-def reader(target: Target) -> Reader:
-    return _Reader(target)
+def reader(target: Target, max_output: int) -> Reader:
+    return _Reader(target, max_output)

@@ -228,8 +228,8 @@ class _Reader(Reader):
         )
 
 
-def reader(target: Target) -> Reader:
-    return _Reader(target)
+def reader(target: Target, max_output: int) -> Reader:
+    return _Reader(target, max_output)
 
 
 def _calls_in(message: Json) -> list[Json]:
@@ -238,7 +238,7 @@ def _calls_in(message: Json) -> list[Json]:
 
 
 def _begins_another(call: _Call, function: Json) -> bool:
-    """Whether a named delta is a second call, as from Gemini, or a server repeating the name on each piece."""
+    """Whether a named delta is a second call, as from Gemini. Others repeat the name on every piece."""
     if function["name"] != call.name:
         return True
     piece = function.get("arguments")

@@ -34,6 +34,7 @@ class Reader:
     """Builds one reply, from a stream's events or from a whole body."""
 
     target: Target
+    max_output: int
     complete: bool = False  # The server has said how the reply ends.
     closed: bool = False  # Nothing more will come.
     tier: dict[str, str] = field(default_factory=dict)  # What the server says of the rate that it billed.
@@ -70,14 +71,14 @@ class Codec(Protocol):
     def history(self, prompt: Prompt, target: Target) -> list[bytes]:
         """Pieces that join into the items of the `HISTORY` array, ending with a comma."""
 
-    def reader(self, target: Target) -> Reader: ...
+    def reader(self, target: Target, max_output: int) -> Reader: ...
 
 
 class Reported(Exception):
     """A reply that began well holds an error object."""
 
     def __init__(self, error: object) -> None:
-        self.error = error
+        self.error, self.text = error, as_written(error)
 
 
 class _Number(float):

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 
 from surefoot import clock
 from surefoot.models.base import ModelError
-from surefoot.models.codec import as_written, load
+from surefoot.models.codec import Reported, as_written, load
 from surefoot.secrets import MASK, scrub
 from surefoot.text import one_line, well_formed
 
@@ -27,7 +27,7 @@ _OVERFLOW = re.compile(
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|valid API key", re.IGNORECASE)
 _NO_MODEL = re.compile(
-    r"model_not_found|not a valid model|(unknown|invalid) model|\bmodel:"
+    r'model_not_found|not a valid model|(unknown|invalid) model|"model: '
     r"|\bmodels?\b.{0,200}(not found|not exist)",
     re.IGNORECASE,
 )
@@ -87,12 +87,13 @@ def from_status(refused: Refused, setup: Setup) -> ModelError:
     return error
 
 
-def from_frame(frame: object, setup: Setup) -> ModelError:
+def from_frame(reported: Reported, setup: Setup) -> ModelError:
     """An error inside a reply that began with HTTP 200."""
-    inner = _inner(frame)
+    inner = _inner(reported.error)
     names = [inner.get(key) for key in ("code", "status", "type")] if isinstance(inner, dict) else []
     statuses = [int(n) if re.fullmatch(r"[45]\d\d", n) else _STATUS_OF.get(n) for n in map(str, names)]
-    error = _classify(next(filter(None, statuses), 500), "in mid-reply", frame, as_written(frame), setup)
+    status = next(filter(None, statuses), 500)
+    error = _classify(status, "in mid-reply", reported.error, reported.text, setup)
     error.billed = True
     return error
 

@@ -147,7 +147,7 @@ class HostedModel:
         except Refused as refused:
             error = from_status(refused, endpoint.setup)
         except Reported as reported:
-            error = from_frame(reported.error, endpoint.setup)
+            error = from_frame(reported, endpoint.setup)
         except Unreadable as body:
             fix = f"check {endpoint.setup.url_setting}" if body.lasting else "run again"
             what = f"{endpoint.setup.url} sent {body}; {fix}"
@@ -168,7 +168,7 @@ class HostedModel:
         head = self._heads.get(key) or self._head(prompt, self._target())
         request = self._request(head, prompt, stream)
         while True:
-            reader = self._codec.reader(head.target)
+            reader = self._codec.reader(head.target, prompt.max_output)
             try:
                 reply = await exchange(
                     endpoint, request, Body(reader), on_text, stream=stream, timeout=self._timeout

@@ -153,10 +153,11 @@ class _Reader(Reader):
             else:
                 continue
             kept.append(item)
-        finish: Finish = "stop" if finished else "cut"
+        usage = self.response.get("usage")
+        # llama.cpp calls a response completed even when it ran into the cap.
+        finish: Finish = "stop" if finished and count(usage, "output_tokens") != self.max_output else "cut"
         if (self.response.get("incomplete_details") or {}).get("reason") == "content_filter":
             refusal = refusal or "the provider's content filter stopped the reply"
-        usage = self.response.get("usage")
         cached = (count(usage, "input_tokens_details", k) for k in ("cached_tokens", "cache_write_tokens"))
         return Reply(
             text=well_formed(refusal) or str(text),
@@ -168,5 +169,5 @@ class _Reader(Reader):
         )
 
 
-def reader(target: Target) -> Reader:
-    return _Reader(target)
+def reader(target: Target, max_output: int) -> Reader:
+    return _Reader(target, max_output)

@@ -67,7 +67,7 @@ class _Rewrite:
         for _ in range(_MAX_DEPTH):
             if "$ref" in rest:
                 anchor, section, name = [*rest.pop("$ref").split("/", 2), "", ""][:3]
-                if anchor:
+                if anchor != "#":
                     raise _Unfit
                 target = self.root[section][name]
             elif len(rest.get("allOf", ())) == 1:

@@ -96,7 +96,9 @@ def _broken(error: Exception, endpoint: Endpoint) -> ModelError:
         case aiohttp.ClientHttpProxyError(status=status):
             return setup.error(f"cannot reach {where} (HTTP {status}); {check}", transient=status >= 500)
         case aiohttp.ClientConnectorError(os_error=cause):
-            why = os.strerror(cause.errno) if cause.errno in errno.errorcode else "no such host, or no route"
+            why = (
+                os.strerror(cause.errno or 0) if cause.errno in errno.errorcode else "host not found or down"
+            )
             return setup.error(f"cannot reach {where} ({why}); {check}", transient=True)
         case aiohttp.ConnectionTimeoutError():
             return setup.error(f"cannot reach {where} within {_CONNECT_SECONDS} s; {check}", transient=True)
@@ -107,6 +109,19 @@ def _broken(error: Exception, endpoint: Endpoint) -> ModelError:
                 f"{where} timed out; run again, or raise timeout=", transient=True, billed=True
             )
     return setup.error(f"the connection to {where} broke off; run again", transient=True, billed=True)
+
+
+class _Response(aiohttp.ClientResponse):
+    async def start(self, connection: aiohttp.connector.Connection) -> aiohttp.ClientResponse:
+        """llama.cpp promises keep-alive, then hangs up after a stream: the next request would be lost."""
+        protocol = connection.protocol
+        await super().start(connection)
+        doomed = self.headers.get("server") == "llama.cpp" and self.content_type == "text/event-stream"
+        if doomed and protocol is not None:
+            protocol.force_close()
+            if self.content.is_eof():  # It is back in the pool already.
+                protocol.close()
+        return self
 
 
 async def _session() -> aiohttp.ClientSession:
@@ -123,7 +138,7 @@ async def _session() -> aiohttp.ClientSession:
 async def _keep(loop: asyncio.AbstractEventLoop) -> _Keeper:
     """Holds a pool open. A loop closes its async generators as it shuts down, and so closes the pool."""
     session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+        connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar(), response_class=_Response
     )
     try:
         yield session
