@@ -133,7 +133,7 @@ def allow(ceilings: Sequence[Ceiling], input: int, output: int, cost: Cost) -> A
 
     def worst(output: int) -> Decimal:
         # Writing the input to a cache may cost more than plain input does, or less.
-        prices = cost(Tokens(input, output)), cost(Tokens(input, output, cache_write=input))
+        prices = cost(Tokens(input, output)), cost(Tokens(input, output, 0, input, input))
         return max(Decimal("Infinity") if price is None else price for price in prices)
 
     least, priced = min(LEAST_OUTPUT, output), False

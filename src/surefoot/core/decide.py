@@ -202,7 +202,9 @@ def _next_call(track: Track, setup: Setup) -> Command:
 
 def _setback(calls: Sequence[Call]) -> Call | None:
     """The first call that later actions may have depended on, and that went wrong."""
-    return next((call for call in calls if not call.ok and call.outcome and call.outcome.kind != "read"), None)
+    return next(
+        (call for call in calls if not call.ok and call.outcome and call.outcome.kind != "read"), None
+    )
 
 
 def _next_prompt(run: Run, track: Track, setup: Setup, terms: Terms) -> Command:

@@ -97,6 +97,7 @@ class Charged:
     phase: ClassVar[Phase] = "plan"
     tokens: Tokens | None = None
     usd: Decimal | None = None
+    saved: Decimal | None = None  # By the provider's cache. Writing to it makes this negative.
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +121,7 @@ class Replied:
     thought: str = ""
     calls: tuple[ToolCall, ...] = ()
     native: dict[str, Any] | None = None
+    typed: bool = False  # The answer's text is the JSON of an `output_type`.
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,7 +116,7 @@ def _start(run: Run, path: str, event: e.Started, past: Past | None) -> None:
         for message in past.messages:
             track.history.add(message)
             if isinstance(message, ToolResult):
-                track.call_ids.add(message.call_id)
+                track.call_names[message.call_id] = message.name
         track.history.inherited = len(past.messages)
         track.history.rewrite()
 
@@ -158,11 +158,11 @@ def _reply(track: Track, event: e.Replied) -> None:
             flaw = "The reply was cut off before its end, so the call was not run."
         spelling = made.arguments if flaw else arguments.canonical(given)
         track.batch[made.id] = Call(made.id, made.name, track.path, track.step, given, spelling, flaw)
-        track.call_ids.add(made.id)
+        track.call_names[made.id] = made.name
         replayed.append(made if given else ToolCall(made.id, made.name, "{}"))
     track.history.add(Assistant(event.text, tuple(replayed), event.thought, event.native))
     if event.kind == "answer":
-        track.draft = event.text
+        track.draft, track.typed = event.text, event.typed
     elif not event.calls:
         _tell(track, _AFTER[event.kind])
 

@@ -98,5 +98,7 @@ class History:
         if keep is None or not is_result or len(message.text) <= keep + SHORT:
             return message
         start = f", start={keep}" if keep else ""
-        stub = f"[{len(message.text) - keep:,} characters left out: {RECALL}(message={index}{start}) shows them]"
+        stub = (
+            f"[{len(message.text) - keep:,} characters left out: {RECALL}(message={index}{start}) shows them]"
+        )
         return replace(message, text=message.text[:keep] + stub)

@@ -75,7 +75,9 @@ def request_of(run_id: str, event: Requested) -> Request:
 def deed_of(call: Call) -> Deed:
     assert call.action is not None
     by = call.approval[1].by if call.approval else None
-    return Deed(name=call.name, args=call.args, result=call.result, key=call.action.intent.key, approved_by=by)
+    return Deed(
+        name=call.name, args=call.args, result=call.result, key=call.action.intent.key, approved_by=by
+    )
 
 
 def result_of(run_id: str, run: Run, ended: Ended, read: Callable[[str], OutputT]) -> Result[OutputT]:

@@ -98,7 +98,7 @@ class Track:
     step: int = 0  # Its own replies so far.
     batch: dict[str, Call] = field(default_factory=dict)  # The latest reply's calls, until all are closed.
     calls: list[Call] = field(default_factory=list)  # The closed ones.
-    call_ids: set[str] = field(default_factory=set)
+    call_names: dict[str, str] = field(default_factory=dict)  # By id, for every call in the history.
     notes: list[str] = field(default_factory=list)  # For the model, once no call is open.
     prompted: Prompted | None = None  # The model call that has not come back.
     perceived: bool = False  # Since the start, and since the last action.
@@ -109,6 +109,7 @@ class Track:
     request: Requested | None = None  # About the task, the next model call or the answer.
     draft: str | None = None  # An answer that the guards have not passed.
     answer: str | None = None
+    typed: bool = False  # They are JSON.
     rejections: list[tuple[bool, str]] = field(default_factory=list)  # Of answers: malformed, and why.
     must_call: bool = False
     refusal: str = ""  # Why a guard or a person will not let it go on.

@@ -29,6 +29,7 @@ class RunView(Generic[DepsT]):
     deps: DepsT
     call: Proposal | None = None
     """At "call" and "result", the call in question."""
+    _moment: str = field(default="", repr=False)
     _run: Run = field(repr=False)
     _track: Track = field(repr=False)
     # Indexes that guards build up as the run grows. They are caches: a resume starts with none.

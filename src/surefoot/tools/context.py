@@ -22,6 +22,8 @@ class Context(Generic[DepsT]):
     """An action's idempotency key: the same on every attempt, in any process. Empty in a read."""
     since_attempt: float = 0
     """Seconds since the latest attempt ended, or could last have been running."""
+    approved: bool = False
+    """A person approved this very call."""
     _saved: dict[str, Any] = field(default_factory=dict, repr=False)
     _save: Callable[[dict[str, Any]], dict[str, Any]] | None = field(default=None, repr=False)
     _store: Any = field(default=None, repr=False)

@@ -1,0 +1,1 @@
+"""The journal: where runs are stored, and the outside view of them."""

@@ -1,0 +1,38 @@
+"""Events as rows: the class's name, and its fields as JSON with the defaults left out."""
+
+import json
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
+
+from surefoot.core.events import Event
+from surefoot.errors import SurefootError
+
+_CLASSES: dict[str, type[Event]] = {cls.__name__: cls for cls in get_args(Event)}
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_CLASSES[kind])
+
+
+def encode(event: Event) -> tuple[str, str]:
+    kind = type(event).__name__
+    try:
+        return kind, _adapter(kind).serializer.to_json(event, exclude_defaults=True).decode()
+    except PydanticSerializationError:
+        # A lone surrogate is no reason to lose an event.
+        text = json.dumps(_adapter(kind).dump_python(event), ensure_ascii=False, default=str)
+        return kind, text.encode(errors="replace").decode()
+
+
+def decode(kind: str, body: str) -> Any:
+    try:
+        return _adapter(kind).validate_json(body)
+    except (KeyError, ValidationError):
+        raise SurefootError(
+            f"the journal holds a {kind!r} event that is corrupt or from a newer version;"
+            " upgrade Surefoot, or restore a backup"
+        ) from None

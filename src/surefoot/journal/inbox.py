@@ -1,0 +1,86 @@
+"""What outsiders may write: one answer for each request, and one stop for each run."""
+
+from dataclasses import replace
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from surefoot import clock
+from surefoot.core.events import Answered, StopAsked
+from surefoot.core.verdicts import Answer, Approve, Done, Failed, Reject
+from surefoot.errors import SurefootError
+from surefoot.journal.codec import decode, encode
+from surefoot.journal.database import Database
+from surefoot.journal.ledger import UNSETTLED
+from surefoot.journal.store import is_live
+
+# True of a row of `runs` that nothing can drive any further.
+FINAL = "(runs.reason IN ('answer', 'guard', 'operator'))"
+
+
+def _event(request_id: str, answer: Answer) -> Answered:
+    now = clock.now()
+    try:
+        match answer:
+            case Approve(args=args, by=by):
+                return Answered(request_id, "approve", now, by, args=to_jsonable_python(args and dict(args)))
+            case Reject(why=why, by=by):
+                return Answered(request_id, "reject", now, by, str(why))
+            case Done(value=value, by=by):
+                return Answered(request_id, "done", now, by, value=to_jsonable_python(value))
+            case Failed(why=why, by=by):
+                return Answered(request_id, "failed", now, by, str(why))
+    except (PydanticSerializationError, TypeError, ValueError) as error:
+        raise SurefootError(f"the answer to {request_id} has to be made of JSON values: {error}") from None
+    raise SurefootError(f"answer {request_id} with Approve(), Reject(), Done() or Failed(), not {answer!r}")
+
+
+def answer(database: Database, request_id: str, given: Answer, *, driving: int | None = None) -> str:
+    """Record the answer and return its run's id. The run's driver may repeat an answer, as after a crash."""
+    event = _event(request_id, given)
+    if not isinstance(event.by, str | None):
+        raise SurefootError(f"the answer's `by` must be text, not {event.by!r}")
+    find = (
+        "SELECT run, name, about, expires, answer, open FROM requests JOIN runs ON runs.id = run"
+        " WHERE requests.id = ?"
+    )
+    if not (found := database.rows(find, (request_id,))) or driving not in (None, found[0][0]):
+        where = "this run" if driving else database.name
+        raise SurefootError(f"there is no request {request_id!r} in {where}; list them with Journal.requests")
+    with database.write(durable=True) as transaction:
+        transaction.exclude(f"request:{request_id}")
+        [(_, name, about, expires, earlier, is_open)] = transaction.rows(find, (request_id,))
+        if earlier:
+            first: Answered = decode("Answered", earlier)
+            if driving and replace(first, when=event.when) == event:
+                return str(name)
+            raise SurefootError(
+                f"request {request_id} was already answered ({first.verdict}, by {first.by or 'someone'})"
+            )
+        if expires is not None and event.when > expires:
+            raise SurefootError(f"request {request_id} has expired; run {name} again, and the model is told")
+        if not is_open:
+            raise SurefootError(f"request {request_id} is no longer open; see how run {name} stands")
+        if about == "outcome" and event.verdict not in ("done", "failed"):
+            raise SurefootError(f"request {request_id} asks what happened; resolve it with Done or Failed")
+        if about != "outcome" and event.verdict not in ("approve", "reject"):
+            raise SurefootError(f"request {request_id} asks for approval; answer it with Approve or Reject")
+        if event.args and about != "call":
+            raise SurefootError(f"request {request_id} is not about a call, so it has no arguments to edit")
+        transaction.change("UPDATE requests SET answer = ? WHERE id = ?", (encode(event)[1], request_id))
+    return str(name)
+
+
+def stop(database: Database, run: int, name: str, by: str | None, why: str) -> None:
+    event = encode(StopAsked(by, why))[1]
+    live = is_live(database, name)
+    with database.write(durable=True) as transaction:
+        transaction.change(
+            f"UPDATE runs SET stop = ? WHERE id = ? AND stop IS NULL AND NOT {FINAL}", (event, run)
+        )
+        # Listings need not wait for a driver to say so, unless an action has to be seen through first.
+        if not live and transaction.change(
+            f"UPDATE runs SET status = 'stopped', reason = 'operator' WHERE id = ? AND NOT {FINAL}"
+            " AND NOT EXISTS (SELECT 1 FROM actions WHERE run = ? AND settled = ?)",
+            (run, run, UNSETTLED),
+        ):
+            transaction.change("UPDATE requests SET open = 0 WHERE run = ? AND open = 1", (run,))
