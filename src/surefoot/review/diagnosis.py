@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+from surefoot.journal.journal import Journal
 from surefoot.review import act, effects, observe, perceive, plan, sources
+from surefoot.review.harness import harness_findings
+from surefoot.review.recorded import traces_of
 from surefoot.review.trace import Finding, Trace
 
 _DETECTORS = (
@@ -27,7 +30,18 @@ _DETECTORS = (
 def examine(trace: Trace) -> list[Finding]:
     """The findings of one thread by step, and within a step by phase. A message is given only once."""
     found: dict[str, Finding] = {}
-    for detector in _DETECTORS:
+    for detector in _DETECTORS if trace.by_model else (act.errors, act.refusals):
         for finding in detector(trace):
             found.setdefault(finding.message, replace(finding, path=trace.path))
     return sorted(found.values(), key=lambda finding: finding.step)
+
+
+def diagnose(journal: Journal, run_id: str) -> list[Finding]:
+    """What went wrong in a run so far: its own agent's findings by step, then each sub-agent's or step's."""
+    records = journal._records(run_id)
+    traces = traces_of(run_id, records)
+    found = [finding for trace in traces for finding in examine(trace)]
+    endless = {finding.path for finding in found if (finding.kind, finding.severity) == ("no_end", "fault")}
+    found += (f for f in harness_findings(records) if f.kind != "no_end" or f.path not in endless)
+    order = {trace.path: place for place, trace in enumerate(traces)}
+    return sorted(dict.fromkeys(found), key=lambda finding: (order[finding.path], finding.step))

@@ -40,7 +40,7 @@ def claims_success(text: str) -> bool:
 def false_successes(trace: Trace) -> Iterator[Finding]:
     """An answer that reports success when the last action failed, or when there was none at all."""
     last: Call | None = None
-    has_acted = False
+    has_acted = trace.follows_deeds
     told: set[str] = set()  # Deeds that a result reports, which the model may only be passing on.
     for entry in trace.entries:
         if isinstance(entry, Call):
@@ -94,7 +94,7 @@ def no_end(trace: Trace) -> Iterator[Finding]:
     fix = "Say in the task what finished looks like, or split it; set a step budget that fits the work."
     replies = [entry for entry in trace.entries if isinstance(entry, Said)]
     if len(replies) > _LONG_RUN and not replies[-1].is_answer:
-        message = f"The run took {len(replies)} steps and ended without an answer."
+        message = f"The run took {len(replies)} steps and has not come to an answer."
         yield Finding("observe", "no_end", "fault", replies[-1].step, message, fix)
         return
     began = 0

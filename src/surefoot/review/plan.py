@@ -30,7 +30,9 @@ def spins(trace: Trace) -> Iterator[Finding]:
     stretch: list[Finding] = []
     made: dict[tuple[str, str, str], set[int]] = defaultdict(set)
     for step, group in groupby(trace.calls, key=lambda call: call.step):
-        calls = [call for call in group if call.ending != "unsettled"]
+        calls = [call for call in group if call.ending != "unsettled" and not call.perceived]
+        if not calls:
+            continue
         done += calls
         if spin := spinning(done):
             patient = spin.kind == "fruitless" or any(map(is_under_way, calls))
@@ -53,17 +55,20 @@ def spins(trace: Trace) -> Iterator[Finding]:
 
 
 def repeated_actions(trace: Trace) -> Iterator[Finding]:
+    """A repeat is only a note if a person approved it, or a policy did and other work came between."""
+    fix = "Give the action a once_per rule, so that a repeat goes to a person."
     first: dict[tuple[str, str], int] = {}
+    last = None
     for call in trace.calls:
-        if not (call.is_action and call.ok):
+        if not call.is_action or call.ending == "failed":
             continue
-        if (key := (call.name, call.arguments)) in first and not call.repeat_allowed:
-            message = (
-                f"{call.name} succeeded at step {first[key]} and was made again with the same arguments."
-            )
-            fix = "Give the action a once_per rule, so that a repeat goes to a person."
-            yield Finding("plan", "repeated_action", "fault", call.step, message, fix)
-        first.setdefault(key, call.step)
+        if (key := (call.name, call.arguments)) in first:
+            is_meant = call.allowed_by == "person" or (call.allowed_by == "policy" and key != last)
+            again = "made again" if call.ok else "asked for again"
+            message = f"{call.name} succeeded at step {first[key]} and was {again} with the same arguments."
+            yield Finding("plan", "repeated_action", "note" if is_meant else "fault", call.step, message, fix)
+        if call.ok:
+            first.setdefault(last := key, call.step)
 
 
 def against_figures(trace: Trace) -> Iterator[Finding]:

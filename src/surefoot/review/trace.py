@@ -52,7 +52,8 @@ class Call:
     ending: Ending
     is_action: bool
     cut: bool = False
-    repeat_allowed: bool = False  # A policy or a person let this action be made again.
+    perceived: bool = False  # The driver made this read, not the model.
+    allowed_by: Literal["policy", "person"] | None = None  # Known only of a journal's actions.
 
     @property
     def ok(self) -> bool:
@@ -77,6 +78,8 @@ class Trace:
     id: str
     entries: tuple[Entry, ...]
     path: str = ""
+    by_model: bool = True  # False for a workflow, whose calls are code.
+    follows_deeds: bool = False  # An earlier turn or step may have acted, so it can speak of that.
 
     @cached_property
     def calls(self) -> list[Call]:
