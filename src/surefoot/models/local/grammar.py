@@ -66,7 +66,8 @@ def step_grammar(
 ) -> Grammar:
     """A thought if there is room for one, then a call to one of `tools` or an answer."""
     rules = _Rules(room, constraints)
-    moves = [f'{_literal(call_opening(tool.name))} {rules.document(tool.parameters)} "}}"' for tool in tools]
+    # The optional space keeps the tag from being forced, for a vocabulary in which it is a special token.
+    moves = [f'" "? {_literal(call_opening(t.name))} {rules.document(t.parameters)} "}}"' for t in tools]
     if may_answer:
         moves.append(f"{_literal(ANSWER)} {rules.document(output) if output else rules.prose()}")
     thought = rf'{_literal(THOUGHT)} /[^\n<]{{1,{room.thought}}}/ "\n" ' if room.thought else ""

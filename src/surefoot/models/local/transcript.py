@@ -19,7 +19,7 @@ Role = Literal["system", "user", "assistant"]
 
 _STEP = re.compile(
     rf"(?:{THOUGHT}(?P<thought>[^\n]*)\n?)?"
-    rf'(?:{ANSWER}(?P<answer>.*)|{CALL}\n\{{"name": (?P<name>"[^"]*"), "arguments": (?P<arguments>.*))?',
+    rf'(?:{ANSWER}(?P<answer>.*)| ?{CALL}\n\{{"name": (?P<name>"[^"]*"), "arguments": (?P<arguments>.*))?',
     re.DOTALL,
 )
 _INSIDE_A_TAG = re.compile(r"(?<=<)(?=/?\w+>)")
