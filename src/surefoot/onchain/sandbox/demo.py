@@ -1,0 +1,66 @@
+"""Plays the example on a sandbox, with a fault on the wire if one is asked for."""
+
+import asyncio
+import subprocess
+import sys
+from collections.abc import Callable
+from contextvars import copy_context
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from surefoot import Result, SurefootError, clock
+from surefoot.onchain.config import Config
+from surefoot.onchain.cycle import Report
+from surefoot.onchain.keeper import Keeper, Watch
+from surefoot.onchain.sandbox.chain import Sandbox
+from surefoot.onchain.sandbox.faults import FAULTS, Fault, relay
+from surefoot.onchain.status import status_of
+
+_DEPOSIT = 3  # The move's transactions are the withdrawal, the allowance and the deposit.
+
+
+@dataclass(frozen=True, slots=True)
+class Played:
+    """All but `results` is read from the chain's own state and logs."""
+
+    results: list[Result[Report]]
+    balances: dict[str, Decimal]
+    withdrawals: int
+    deposits: int
+
+
+def play(
+    box: Sandbox,
+    folder: Path,
+    model: str | None,
+    *,
+    fault: str | None = None,
+    say: Callable[[str], None],
+    watch: Watch,
+) -> Played:
+    """Run the agent once, with its config and journal in `folder`. With no `model` the rules decide."""
+    trap = Fault(box, fault, _DEPOSIT, lambda: say(f"FAULT: {FAULTS[fault]}")) if fault else None
+    with relay(box.url, trap or (lambda method, params, forward: forward())) as url:
+        path = box.write_config(folder / "yield.toml", url=url)
+        config, chain_time = Config.load(path), copy_context()
+        chain_time.run(clock.current.set, box.clock)
+        keeper = Keeper.open(config, model)
+        with keeper.desk.journal as journal:
+            say(f"The case: {chain_time.run(status_of, config, journal).outlook}.")
+            if trap and trap.name == "kill":
+                _run_until_killed(box, path, model, trap)
+                say("Running it again, with nothing to go on but the journal.")
+            results = chain_time.run(asyncio.run, keeper.cycle(watch=watch))
+    if trap and not trap.struck.is_set():
+        say("The fault was not played, because no deposit was sent.")
+    return Played(results, box.balances(), *box.counts())
+
+
+def _run_until_killed(box: Sandbox, config: Path, model: str | None, trap: Fault) -> None:
+    command = [sys.executable, "-m", "surefoot", "yield", "run", "--config", str(config), "--verbose"]
+    command += ["--model", model] if model else ["--no-model"]
+    with box.clock.ticking(0.1), subprocess.Popen(command, stdout=subprocess.DEVNULL) as agent:
+        trap.kill = agent.kill
+    if agent.returncode > 0:
+        raise SurefootError("the agent's process ended before the fault, for the reason above")

@@ -1,0 +1,33 @@
+# pragma version ~=0.4.3
+"""
+@title A STAND-IN for a Chainlink ETH/USD feed
+@notice Its price is always fresh, unless the sandbox dates it.
+"""
+
+answer: int256
+updated: uint256
+
+
+@external
+def set(answer: int256, updated: uint256):
+    self.answer = answer
+    self.updated = updated
+
+
+@external
+@view
+def decimals() -> uint8:
+    return 8
+
+
+@external
+@view
+def description() -> String[32]:
+    return "ETH / USD (sandbox)"
+
+
+@external
+@view
+def latestRoundData() -> (uint80, int256, uint256, uint256, uint80):
+    updated: uint256 = block.timestamp if self.updated == 0 else self.updated
+    return 1, self.answer, updated, updated, 1

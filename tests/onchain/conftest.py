@@ -1,0 +1,48 @@
+"""One anvil chain for the session, put back to the example before each test. Blocks come only on demand."""
+
+import shutil
+
+import pytest
+
+from surefoot import clock
+from surefoot.onchain.config import Config
+from surefoot.onchain.sandbox.chain import ChainClock, sandbox
+
+
+@pytest.fixture(scope="session")
+def deployed():
+    if not shutil.which("npm"):
+        pytest.skip("the sandbox needs npm: apt-get install npm")
+    with sandbox() as box:
+        yield box
+
+
+@pytest.fixture
+def box(deployed, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    node = deployed.node
+    snapshot = node.request("evm_snapshot")
+    deployed.clock = ChainClock(node)
+    deployed.clock.mine()  # A snapshot does not hold the next block's base fee.
+    token = clock.current.set(deployed.clock)
+    yield deployed
+    clock.current.reset(token)
+    node.request("anvil_dropAllTransactions")
+    node.request("evm_setAutomine", True)
+    assert node.request("evm_revert", snapshot)
+
+
+@pytest.fixture
+def configure(box, tmp_path):
+    """The sandbox's config, with `rules` added, and each pair of `edits` replaced in its text."""
+
+    def configure(*edits, rules="", url=None):
+        path = box.write_config(tmp_path / "yield.toml", url=url)
+        text = path.read_text() + rules
+        for old, new in edits:
+            assert old in text
+            text = text.replace(old, new)
+        path.write_text(text)
+        return Config.load(path)
+
+    return configure
