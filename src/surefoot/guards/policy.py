@@ -84,7 +84,7 @@ def rulings(policy: Policy, run: RunView[Any], call: Proposal) -> list[Ruling]:
             say("ask", "once_per", f"{path} has no value, so a repeat cannot be ruled out")
     for argument in rule.args:
         for _, value in leaves[argument.path]:
-            for kind, key, why in _breaches(argument, value):
+            for kind, key, why in breaches(argument, value):
                 say(kind, f"args.{argument.path}.{key}", f"{argument.path} {why}")
     sources = {argument.path: argument.seen_in for argument in rule.args if argument.seen_in}
     if sources and (
@@ -123,7 +123,7 @@ def _leaves(arguments: Mapping[str, Any], paths: list[str]) -> dict[str, list[tu
     return found
 
 
-def _breaches(rule: ArgumentRule, value: Scalar) -> Iterator[tuple[RulingKind, str, str]]:
+def breaches(rule: ArgumentRule, value: Scalar) -> Iterator[tuple[RulingKind, str, str]]:
     shown = excerpt(repr(value) if isinstance(value, str) else spelled(value), 80)
     if rule.one_of is not None and not any(_equal(choice, value) for choice in rule.one_of):
         yield (

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from surefoot.core.messages import ToolSpec
@@ -223,6 +224,8 @@ def _either(options: Sequence[str]) -> str:
 
 
 def _json(value: object) -> str:
+    if isinstance(value, Decimal):  # A number that a float would round.
+        return f"{value:f}"
     # Forced text is tokenized with special tokens on, so a constant that spelled one would end the reply.
     return json.dumps(value, ensure_ascii=False, default=str).replace("<", "\\u003c")
 
