@@ -20,28 +20,41 @@ class LiveView:
     """Call it with each event, inside its `with` block. The run's own answer is left to the caller."""
 
     def __init__(self, *, full: bool = False) -> None:
+        self.animated = output.is_terminal(sys.stderr)  # If so, it has a use for "text" events.
         self._full = full
         self._live: Live | None = None
         self._phase, self._tail = "perceive", ""
         self._usage: Usage | None = None
 
     def __enter__(self) -> Self:
-        if output.is_terminal(sys.stderr):
-            from rich.console import Console
-            from rich.live import Live
-            from rich.spinner import Spinner
-
-            self._spinner = Spinner("dots", style="dim")
-            self._live = Live(console=Console(stderr=True), get_renderable=self._status, transient=True)
-            self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._live:
             self._live.stop()
             self._live = None
 
+    def _animate(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.spinner import Spinner
+
+        self._spinner = Spinner("dots", style="dim")
+        self._live = Live(
+            console=Console(stderr=True),
+            get_renderable=self._status,
+            refresh_per_second=10,
+            transient=True,
+            redirect_stdout=output.is_terminal(sys.stdout),
+        )
+        self._live.start()
+
     def __call__(self, event: Event) -> None:
+        if self.animated and not self._live:  # No sooner, so as to leave room for a download's progress bar.
+            self._animate()
         self._tail = (self._tail + event.text)[-_TAIL:] if event.type == "text" else ""
         # The status line names what is under way, which is what comes after the last event.
         self._phase = {"call": "act", "task": "plan", "perceived": "plan", "result": "plan"}.get(

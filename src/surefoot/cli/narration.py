@@ -24,7 +24,9 @@ _DECISIONS = {
 
 
 def call_text(name: str, args: Mapping[str, Any]) -> str:
-    listed = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
+    listed = ", ".join(
+        f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in args.items()
+    )
     return f"{name}({listed})"
 
 

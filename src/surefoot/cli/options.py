@@ -7,6 +7,8 @@ import typer
 
 from surefoot.core.budget import Budget
 from surefoot.errors import SurefootError
+from surefoot.journal.journal import Journal
+from surefoot.journal.sqlite import SQLite
 
 JournalOption = Annotated[
     str | None,
@@ -38,6 +40,15 @@ SecondsOption = Annotated[
     float | None, typer.Option("--seconds", min=0, metavar="N", help="Budget: seconds of work.")
 ]
 UsdOption = Annotated[str | None, typer.Option("--usd", metavar="N", help="Budget: dollars, such as 0.50.")]
+
+
+def existing_journal(url: str | None) -> Journal:
+    """For a command that only looks or answers: a mistyped path must not pass for an empty journal."""
+    journal = Journal(url)
+    database = journal._database
+    if url and isinstance(database, SQLite) and database.path and not os.path.exists(database.path):
+        raise SurefootError(f"there is no journal at {database.path}; check the path")
+    return journal
 
 
 def default_model() -> str:

@@ -101,10 +101,14 @@ def _print(stream: TextIO | None, spans: Sequence[Span]) -> None:
         if is_terminal(stream) and not all(isinstance(span, str) for span in spans):
             from rich.console import Console
 
-            Console(file=stream).print(styled(spans), soft_wrap=True)
+            # Through the stream, not past it: a live view takes it over to keep its status line last.
+            console = Console(file=stream)
+            with console.capture() as rendered:
+                console.print(styled(spans), soft_wrap=True)
+            stream.write(rendered.get())
         else:
             stream.write(printable("".join(text for text, _ in map(_split, spans))) + "\n")
-            stream.flush()
+        stream.flush()
     except BrokenPipeError:
         # The reader has seen enough, which is no reason to abandon a run halfway.
         with open(os.devnull, "w") as nowhere:

@@ -9,27 +9,26 @@ from pydantic_core import to_jsonable_python
 
 from surefoot.cli import output
 from surefoot.cli.narration import call_text, usage_text
+from surefoot.cli.output import Span
 from surefoot.core.result import Request, Result
-from surefoot.journal.journal import Journal, default_url
-from surefoot.secrets import scrub
+from surefoot.journal.journal import Journal
+from surefoot.journal.sqlite import SQLite
 from surefoot.text import one_line
 
-STATUS_STYLES = {
-    "completed": "green",
-    "running": "cyan",
-    "waiting": "yellow",
-    "stopped": "yellow",
-    "interrupted": "yellow",
-    "failed": "red",
-}
-BUDGETS = ("steps", "tokens", "seconds", "usd")
+FINAL = ("answer", "guard", "operator")  # The reasons after which a run cannot go on.
+_STYLES = {"completed": "green", "running": "cyan", "failed": "red"}
+_BUDGETS = ("steps", "tokens", "seconds", "usd")
+
+
+def place(journal: Journal) -> str:
+    """The journal's name from any folder, with no password."""
+    database = journal._database
+    return str(database.path) if isinstance(database, SQLite) and database.path else database.name
 
 
 def command(journal: Journal, *words: str) -> str:
     """A command line to paste, which names the journal unless it is the default."""
-    name = journal._database.name
-    with Journal(default_url()) as default:
-        where = [] if name == default._database.name else ["--journal", name]
+    where = [] if place(journal) == place(Journal()) else ["--journal", place(journal)]
     return shlex.join(["surefoot", *words, *where])
 
 
@@ -39,51 +38,80 @@ def answer_text(value: Any) -> str:
     return json.dumps(to_jsonable_python(value), indent=2, ensure_ascii=False)
 
 
-def ways_on(result: Result[Any], journal: Journal) -> list[str]:
-    """The commands that take the run further, a line each."""
-    resume = ("resume", result.run_id)
-    if result.requests:
-        lines = [line for request in result.requests for line in ways_to_answer(request, journal)]
-        return [*lines, f"Then go on with: {command(journal, *resume)}"]
-    if result.reason in BUDGETS:
-        return [f"Go on with a larger total: {command(journal, *resume, f'--{result.reason}', 'N')}"]
-    if result.status in ("waiting", "failed"):
-        return [f"Go on with: {command(journal, *resume)}"]
-    return []
+def standing(status: str, reason: str) -> Span:
+    told = status if reason in ("", "answer") else f"{status} ({reason})"
+    return told, _STYLES.get(status, "yellow")
 
 
-def ways_to_answer(request: Request, journal: Journal) -> list[str]:
-    ways = [("approve", request.id), ("reject", request.id)]
+def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> list[str]:
+    """The commands that take a run further, a line each."""
+    if status == "running" or reason in FINAL:
+        return []
+    if place(journal) == ":memory:":
+        return ["Its journal was in memory, so it cannot be resumed; give --journal FILE next time."]
+    if reason in _BUDGETS:
+        return [f"Go on with a larger total: {command(journal, 'resume', run_id, f'--{reason}', 'N')}"]
+    asked = []
+    for request in journal.requests(run_id):
+        yes, no = ways_to_answer(journal, request)
+        asked += [*question(request), f"Yes: {yes}", f"No:  {no}"]
+    return [*asked, f"{'Then go' if asked else 'Go'} on with: {command(journal, 'resume', run_id)}"]
+
+
+def question(request: Request) -> list[str]:
+    """A request with every argument whole: nobody should approve what was cut off."""
+    verb = "Did this happen?" if request.reason == "unknown_outcome" else "Allow this?"
+    lines = [f"{verb} {one_line(request.action)} (request {request.id}): {one_line(request.why, 2000)}"]
+    for name, value in request.args.items():
+        if isinstance(value, str) and "\n" in value:
+            lines += [f"  {one_line(name)}:", *(f"    | {row}" for row in value.splitlines())]
+        else:
+            lines.append(f"  {one_line(name)}: {json.dumps(value, ensure_ascii=False)}")
+    return lines
+
+
+def ways_to_answer(journal: Journal, request: Request) -> list[str]:
+    """The commands that say yes and no."""
+    ways: list[tuple[str, ...]] = [("approve", request.id), ("reject", request.id)]
     if request.reason == "unknown_outcome":
         ways = [("resolve", request.id, "--done"), ("resolve", request.id, "--failed")]
-    asked = f"{one_line(call_text(request.action, request.args), 500)}: {one_line(request.why, 500)}"
-    return [asked, *(f"  {command(journal, *words)}" for words in ways)]
+    return [command(journal, *words) for words in ways]
+
+
+def account(result: Result[Any]) -> list[list[Span]]:
+    """What the journal says was done, whatever the model says, and what else a reader should know."""
+    lines: list[list[Span]] = []
+    for deed in result.actions:
+        approved = f", approved by {one_line(deed.approved_by)}" if deed.approved_by else ""
+        lines.append([("done: ", "green"), one_line(call_text(deed.name, deed.args), 200), approved])
+    for doubt in filter(None, (result.caveat, *result.findings)):
+        lines.append([("note: ", "yellow"), one_line(doubt, 500)])
+    if result.message and not result.requests:
+        label = ("surefoot: ", "bold red") if result.status == "failed" else ""
+        lines.append([label, one_line(result.message, 2000)])
+    return lines
 
 
 def summarise(result: Result[Any], journal: Journal) -> None:
-    """On stderr: what the journal says was done, whatever the model says, and what can be done next."""
-    for deed in result.actions:
-        output.note(("done: ", "green"), one_line(call_text(deed.name, deed.args), 200))
-    for doubt in filter(None, (result.caveat, *result.findings)):
-        output.note(("note: ", "yellow"), one_line(doubt, 500))
-    if result.status == "failed":
-        output.complain(result.message)
-    elif result.message and not result.requests:
-        output.note(one_line(scrub(result.message), 1000))
-    reason = "" if result.status == "completed" else f" ({result.reason})"
-    output.note(
-        (f"{result.status}{reason}", STATUS_STYLES[result.status]),
-        (f": run {result.run_id}, {usage_text(result.usage)}", "dim"),
-    )
-    for line in ways_on(result, journal):
+    """On stderr: how the run stands, and what can be done next."""
+    for spans in account(result):
+        output.note(*spans)
+    totals = f": run {one_line(result.run_id)}, {usage_text(result.usage)}"
+    output.note(standing(result.status, result.reason), (totals, "dim"))
+    for line in ways_on(journal, result.run_id, result.status, result.reason):
         output.note(line)
 
 
-def finish(result: Result[Any], journal: Journal, *, as_json: bool = False) -> NoReturn:
-    """Print the answer, or all of the result as JSON, and exit with its status."""
+def present(result: Result[Any], journal: Journal, *, as_json: bool = False) -> None:
+    """Print the answer, or all of the result as JSON, and then the summary."""
     if as_json:
         output.print_json(result.to_json())
     elif result.status == "completed":
         output.line(answer_text(result.output))
     summarise(result, journal)
+
+
+def finish(result: Result[Any], journal: Journal, *, as_json: bool = False) -> NoReturn:
+    """Present the result, and exit with its status."""
+    present(result, journal, as_json=as_json)
     raise typer.Exit(output.Status[result.status.upper()])

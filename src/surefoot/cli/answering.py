@@ -1,0 +1,120 @@
+"""A person's answer to a request: from a command's flags, or asked for on the terminal."""
+
+import getpass
+import os
+import sys
+import termios
+from collections.abc import Iterable
+from typing import Any
+
+from surefoot.cli import output, report
+from surefoot.cli.narration import call_text
+from surefoot.core.arguments import loads
+from surefoot.core.result import Request
+from surefoot.core.verdicts import Answer, Approve, Done, Failed, Reject
+from surefoot.errors import SurefootError, did_you_mean
+from surefoot.text import one_line, well_formed
+
+
+def whoami() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return f"uid {os.getuid()}"
+
+
+def someone_is_there() -> bool:
+    return output.is_terminal(sys.stdin) and output.is_terminal(sys.stderr)
+
+
+def parsed(text: str, what: str) -> Any:
+    try:
+        return loads(text)
+    except ValueError as error:
+        raise SurefootError(f"{what} must be JSON, not {one_line(text, 60)!r} ({error})") from None
+
+
+def edits(request: Request, assignments: Iterable[str], whole: str | None = None) -> dict[str, Any]:
+    """The changes made by a JSON object and by NAME=VALUE pairs. A request takes one answer, so a
+    misspelt name is caught here, before it uses that up."""
+    changes = {} if whole is None else parsed(whole, "--args")
+    if not isinstance(changes, dict):
+        raise SurefootError("""--args must be a JSON object, such as '{"amount": 50}'""")
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise SurefootError(f"write a change as NAME=VALUE, not {one_line(assignment, 60)!r}")
+        changes[name.strip()] = _like(request.args.get(name.strip(), ""), value, name)
+    for name in changes.keys() - request.args.keys():
+        raise SurefootError(f"{request.action} has no argument {name!r}{did_you_mean(name, request.args)}")
+    return changes
+
+
+def value_of(text: str) -> Any:
+    """JSON if it is that, else the text."""
+    try:
+        return parsed(text, "a value")
+    except SurefootError:
+        return text
+
+
+def _like(current: Any, text: str, name: str) -> Any:
+    if isinstance(current, str):
+        return text
+    return value_of(text) if current is None else parsed(text, name)
+
+
+def ask(request: Request) -> Answer | None:
+    """Put the request to the person at the terminal. None leaves it for later."""
+    heading, *arguments = report.question(request)
+    output.note("\n", (heading, "bold yellow"))
+    for line in arguments:
+        output.note(line)
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the question cannot answer it.
+    try:
+        return _outcome() if request.reason == "unknown_outcome" else _approval(request)
+    except EOFError:
+        output.note()
+        return None
+
+
+def _outcome() -> Answer | None:
+    match _choice("yes", "no", "later"):
+        case "yes":
+            return Done(value_of(_read("Its result, if you know it: ") or "null"), by=whoami())
+        case "no":
+            return Failed(_read("What the model should be told, if anything: "), by=whoami())
+    return None
+
+
+def _approval(request: Request) -> Answer | None:
+    changes: dict[str, Any] = {}
+    while True:
+        match _choice("yes", "no", *["edit"] * bool(request.args), "later"):
+            case "yes":
+                return Approve(args=changes or None, by=whoami())
+            case "no":
+                return Reject(_read("What the model should be told, if anything: "), by=whoami())
+            case "later":
+                return None
+        try:
+            changes |= edits(request, [_read("NAME=VALUE: ")])
+            output.note("Allow ", (call_text(request.action, request.args | changes), "bold"), "?")
+        except SurefootError as error:
+            output.complain(str(error))
+
+
+def _choice(*choices: str) -> str:
+    """There is no default: Enter alone decides nothing."""
+    while True:
+        typed = _read(", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices) + ": ").lower()
+        for choice in choices:
+            if typed in (choice, choice[0]):
+                return choice
+
+
+def _read(prompt: str) -> str:
+    print(prompt, end="", file=sys.stderr, flush=True)
+    if not (typed := sys.stdin.readline()):
+        raise EOFError
+    return well_formed(typed.strip())

@@ -1,0 +1,147 @@
+"""`approve`, `reject`, `resolve` and `stop`: what a person tells a run from outside."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from surefoot.cli import answering, output, report
+from surefoot.cli.lookups import any_request
+from surefoot.cli.narration import call_text
+from surefoot.cli.options import JournalOption, existing_journal
+from surefoot.core.result import Request
+from surefoot.core.verdicts import Answer, Approve, Done, Failed, Reject
+from surefoot.errors import SurefootError
+from surefoot.journal.journal import Journal
+from surefoot.text import one_line
+
+RequestArgument = Annotated[
+    str, typer.Argument(metavar="REQUEST", help="Its id, as `surefoot runs --waiting` shows it.")
+]
+ByOption = Annotated[
+    str | None, typer.Option("--by", metavar="NAME", help="Who decided. Default: your login name.")
+]
+WhyOption = Annotated[str, typer.Option("--why", metavar="TEXT", help="The reason, for the record.")]
+ResumeOption = Annotated[bool, typer.Option("--resume", help="Then go on with the run, here.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (approve, reject, resolve, stop):
+        app.command()(command)
+
+
+def approve(
+    request: RequestArgument,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Change an argument first. May be repeated."),
+    ] = None,
+    args: Annotated[
+        str | None, typer.Option("--args", metavar="JSON", help="The same, as a JSON object.")
+    ] = None,
+    by: ByOption = None,
+    resume: ResumeOption = False,
+    journal: JournalOption = None,
+) -> None:
+    """Allow one call that waits for approval.
+
+    The policy's hard rules still apply, to changed arguments too.
+    """
+
+    def approval(asked: Request) -> Approve:
+        return Approve(args=answering.edits(asked, assignments or (), args) or None, by=_signer(by))
+
+    _answer(journal, request, "Approved", approval, resume)
+
+
+def reject(
+    request: RequestArgument,
+    why: WhyOption = "",
+    by: ByOption = None,
+    resume: ResumeOption = False,
+    journal: JournalOption = None,
+) -> None:
+    """Refuse a call that waits for approval. The model is told why."""
+    _answer(journal, request, "Rejected", lambda _: Reject(why, by=_signer(by)), resume)
+
+
+def resolve(
+    request: RequestArgument,
+    done: Annotated[bool, typer.Option("--done", help="It took effect.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="It did not, and never will.")] = False,
+    value: Annotated[
+        str | None, typer.Option(metavar="JSON|TEXT", help="With --done: the action's result.")
+    ] = None,
+    why: WhyOption = "",
+    by: ByOption = None,
+    resume: ResumeOption = False,
+    journal: JournalOption = None,
+) -> None:
+    """Say what became of an action whose outcome is unknown.
+
+    Look in the system that it acted on first: after --failed, the model may try it again.
+    """
+    if done == failed:
+        raise typer.BadParameter("give either --done or --failed")
+    if (done and why) or (failed and value is not None):
+        raise typer.BadParameter("--value goes with --done, and --why with --failed")
+    result = None if value is None else answering.value_of(value)
+    outcome = Done(result, by=_signer(by)) if done else Failed(why, by=_signer(by))
+    _answer(journal, request, f"Resolved as {'done' if done else 'failed'}", lambda _: outcome, resume)
+
+
+def stop(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="Its id.")],
+    why: WhyOption = "",
+    by: ByOption = None,
+    journal: JournalOption = None,
+) -> None:
+    """End a run for good, before its next model call or action."""
+    with existing_journal(journal) as opened:
+        before = opened.run(run)
+        opened.stop(run, by=_signer(by), why=why)
+        if before.reason in report.FINAL:
+            output.line(f"Run {run} had already ended: ", report.standing(before.status, before.reason), ".")
+        elif (after := opened.run(run)).reason == "operator":
+            output.line(f"Run {run} is stopped.")
+        elif after.status == "running":
+            output.line(
+                f"Run {run} stops before its next model call or action. One under way is seen through."
+            )
+        else:
+            output.line(f"Run {run} will start nothing more, but the outcome of its last action is open.")
+            for line in report.ways_on(opened, run, after.status):
+                output.line(line)
+
+
+def _signer(by: str | None) -> str:
+    return by or answering.whoami()
+
+
+def _answer(url: str | None, request_id: str, verb: str, say: Callable[[Request], Answer], go: bool) -> None:
+    with existing_journal(url) as journal:
+        request = _find(journal, request_id)
+        answer = say(request)
+        if (request.reason == "unknown_outcome") != isinstance(answer, Done | Failed):
+            ways = " or ".join(report.ways_to_answer(journal, request))
+            raise SurefootError(f"that does not answer request {request.id}; use {ways}")
+        journal.answer(request.id, answer)
+        args = request.args | dict(answer.args or {}) if isinstance(answer, Approve) else request.args
+        (output.note if go else output.line)(f"{verb}: {one_line(call_text(request.action, args))}")
+        if not go:
+            return output.line(f"Go on with: {report.command(journal, 'resume', request.run_id)}")
+
+        from surefoot.cli.driving import go_on
+
+        go_on(journal, request.run_id)
+
+
+def _find(journal: Journal, request_id: str) -> Request:
+    if request := any_request(journal, request_id):
+        return request
+    # A run's id is not taken for its request: repeated from history, it would approve the next one unseen.
+    if waiting := journal.requests(request_id):
+        ids = ", ".join(request.id for request in waiting)
+        raise SurefootError(f"{request_id} is a run; name the request that it waits on: {ids}")
+    listing = report.command(journal, "runs", "--waiting")
+    raise SurefootError(f"there is no request {request_id!r} in {report.place(journal)}; see {listing}")

@@ -1,0 +1,150 @@
+"""`run` and `resume`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from surefoot.cli import lookups, output
+from surefoot.cli.loading import names_agent
+from surefoot.cli.options import (
+    JournalOption,
+    JsonOption,
+    ModelOption,
+    ScopeOption,
+    SecondsOption,
+    StepsOption,
+    TokensOption,
+    UsdOption,
+    budget_of,
+    default_model,
+    existing_journal,
+)
+from surefoot.errors import SurefootError
+from surefoot.journal.journal import Journal
+from surefoot.text import encoding_of, well_formed
+
+LONGEST_TASK = 1_000_000  # Bytes on stdin.
+
+PolicyOption = Annotated[
+    str | None,
+    typer.Option("--policy", metavar="FILE", help="Which actions may run. One that it does not list asks."),
+]
+WorkspaceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--workspace",
+        metavar="DIR",
+        help="Give the agent this folder's files. Default for the built-in agent: the current folder.",
+    ),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+    app.command()(resume)
+
+
+def run(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[AGENT] [TASK]", show_default=False)] = None,
+    model: ModelOption = None,
+    workspace: WorkspaceOption = None,
+    policy: PolicyOption = None,
+    mcp_config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Add the tools of the `mcpServers` in this JSON file.")
+    ] = None,
+    run_id: Annotated[
+        str | None, typer.Option(metavar="ID", help="Name the run. The same command again resumes it.")
+    ] = None,
+    scope: ScopeOption = None,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Carry on from this conversation's earlier runs.")
+    ] = None,
+    steps: StepsOption = None,
+    tokens: TokensOption = None,
+    seconds: SecondsOption = None,
+    usd: UsdOption = None,
+    journal: JournalOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run an agent or a workflow on a task.
+
+    AGENT is app.py:agent or package.module:agent. Without one, a built-in agent lists, reads and searches
+    the workspace, calculates, and asks before it changes a file.
+
+    Without a TASK it is read from stdin, and on a terminal this is a chat.
+    """
+    from surefoot.cli import driving
+    from surefoot.cli.launch import Launch
+    from surefoot.runtime.order import Order
+
+    budget_of(steps, tokens, seconds, usd)
+    words = list(words or ())
+    named = words.pop(0) if words and names_agent(words[0]) else None
+    if not named:
+        model, workspace = model or default_model(), workspace or "."
+    launch = Launch(folder=os.getcwd(), agent=named, steps=steps, tokens=tokens, seconds=seconds, usd=usd)
+    launch = launch.changed(model=model, workspace=workspace, policy=policy, mcp_config=mcp_config)
+    agent = launch.build(None if journal is None else Journal(journal))
+
+    task: str | None = well_formed(" ".join(words))
+    if not words and run_id and lookups.has_run(agent.journal, run_id):
+        task = None
+    elif words == ["-"] or not (words or output.is_terminal(sys.stdin)):
+        task = _piped_task()
+    elif not (words or run_id or as_json):
+        return driving.chat(agent, launch, scope, conversation)
+    if task is not None and not task.strip():
+        raise typer.BadParameter('there is no task; give one in quotes, as in surefoot run "…", or on stdin')
+    order = Order(task=task, run_id=run_id, scope=scope, conversation=conversation)
+    driving.see_through(agent, launch, order, as_json=as_json)
+
+
+def resume(
+    words: Annotated[list[str], typer.Argument(metavar="[AGENT] RUN")],
+    model: ModelOption = None,
+    workspace: WorkspaceOption = None,
+    policy: PolicyOption = None,
+    steps: StepsOption = None,
+    tokens: TokensOption = None,
+    seconds: SecondsOption = None,
+    usd: UsdOption = None,
+    journal: JournalOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Go on with a run that waits, failed, ran out of budget or lost its process.
+
+    It goes on with the agent, folder and options that it last had, but for those given here. A run that
+    was started from Python needs its AGENT, as app.py:agent or package.module:agent.
+    """
+    from surefoot.cli.driving import go_on
+
+    budget_of(steps, tokens, seconds, usd)
+    # In either order. A run's id may well have a colon, so a file has the better claim to be the agent.
+    *named, run_id = sorted(words, key=lambda word: (not names_agent(word), ".py" not in word))
+    if len(named) > 1 or not all(map(names_agent, named)):
+        raise typer.BadParameter("give one run's id, after its agent if you name one")
+    go_on(
+        None if journal is None else existing_journal(journal),
+        run_id,
+        *named,
+        as_json=as_json,
+        model=model,
+        workspace=workspace,
+        policy=policy,
+        steps=steps,
+        tokens=tokens,
+        seconds=seconds,
+        usd=usd,
+    )
+
+
+def _piped_task() -> str:
+    data = sys.stdin.buffer.read(LONGEST_TASK + 1) if sys.stdin else b""
+    if len(data) > LONGEST_TASK:
+        raise SurefootError(f"the task is over {LONGEST_TASK:,} bytes; put the text in the workspace instead")
+    try:
+        return well_formed(data.decode(encoding_of(data))).replace("\r\n", "\n").strip()
+    except UnicodeDecodeError:
+        raise SurefootError("the task on stdin is not UTF-8 text; save it as UTF-8") from None

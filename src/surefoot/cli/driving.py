@@ -1,0 +1,174 @@
+"""Takes a run to rest from a terminal or a pipe: shows it, asks in place, and survives Ctrl-C."""
+
+import asyncio
+import os
+import signal
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import typer
+
+from surefoot.cli import answering, lookups, output, report
+from surefoot.cli.launch import Launch
+from surefoot.cli.live import LiveView
+from surefoot.core.result import Result
+from surefoot.errors import SurefootError
+from surefoot.journal.feed import Event
+from surefoot.journal.journal import Journal
+from surefoot.runtime.order import Order
+from surefoot.runtime.runnable import Runnable
+from surefoot.text import well_formed
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupted(typer.Exit):
+    """A signal ended the drive, and the way to resume has been printed."""
+
+
+@dataclass
+class Sitting:
+    """One agent on one event loop, for as many runs as a person asks of it."""
+
+    agent: Runnable[Any, Any]
+    launch: Launch
+    loop: asyncio.Runner
+    asks: bool  # Whether requests are put to the terminal.
+
+    def drive(self, order: Order) -> Result[Any]:
+        while True:
+            result = self.loop.run(self._advance(order))
+            if not (self.asks and self._answered(result)):
+                return result
+            order = Order(run_id=result.run_id)
+
+    def chat(self, scope: str | None, conversation: str | None) -> None:
+        """Each line is a run of its own, in one conversation."""
+        with suppress(ImportError):
+            import readline  # noqa: F401  It gives `input` editing and history.
+
+        conversation = conversation or f"chat-{uuid.uuid4().hex[:8]}"
+        output.note((f"Conversation {conversation}. Ctrl-D or 'exit' leaves.", "dim"))
+        while (task := _next_line()) is not None:
+            if task:
+                with suppress(Interrupted):
+                    result = self.drive(Order(task=task, scope=scope, conversation=conversation))
+                    report.present(result, self.agent.journal)
+        output.note((f"To take it up again, add --conversation {conversation} to the command.", "dim"))
+
+    def _answered(self, result: Result[Any]) -> bool:
+        """Put each request to the person. True if the run now has something to go on with."""
+        journal, any_answer = self.agent.journal, False
+        for request in result.requests if result.status == "waiting" else ():
+            try:
+                answer = answering.ask(request)
+            except KeyboardInterrupt:
+                output.note()
+                self._leave(result.run_id, signal.SIGINT)
+            if answer:
+                any_answer = True
+                try:
+                    journal.answer(request.id, answer)
+                except SurefootError as error:  # Someone else was quicker, or it has expired.
+                    output.complain(str(error))
+        return any_answer
+
+    async def _advance(self, order: Order) -> Result[Any]:
+        run_id, acting, heard = order.run_id, False, False
+        received: list[int] = []
+
+        def listen(event: Event) -> None:
+            nonlocal run_id, acting, heard
+            if order.run_id and not heard:  # The run has accepted this agent, so these flags now stand.
+                lookups.keep_origin(self.agent.journal, event.run_id, self.launch.origin)
+            run_id, heard = event.run_id, True
+            acting = event.type == "intent" or (acting and event.type not in ("result", "end"))
+            view(event)
+
+        def interrupt(number: int) -> None:
+            received.append(number)
+            if len(received) == 1:
+                if acting:
+                    output.note("Seeing the action through first. Ctrl-C again leaves at once.")
+                running.cancel()
+                return
+            # A tool's thread cannot be stopped, only left behind. To the journal that is a crash.
+            view.close()
+            self._say_how(run_id)
+            os._exit(128 + number)
+
+        complete = replace(order, budget=self.launch.budget, origin=self.launch.origin, listen=listen)
+        # What a tool prints must not spoil the answer on stdout.
+        with redirect_stdout(sys.stderr), LiveView() as view, _on_signals(interrupt):
+            running = asyncio.ensure_future(self.agent._advance(replace(complete, deltas=view.animated)))
+            await asyncio.wait([running])
+        if running.cancelled():
+            self._leave(run_id, received[0] if received else signal.SIGINT)
+        return running.result()
+
+    def _leave(self, run_id: str | None, number: int) -> NoReturn:
+        self._say_how(run_id)
+        raise Interrupted(128 + number)
+
+    def _say_how(self, run_id: str | None) -> None:
+        journal = self.agent.journal
+        if not (run_id and lookups.has_run(journal, run_id)):
+            return output.note(("interrupted", "yellow"), " before the run began")
+        output.note(("interrupted", "yellow"), f": run {run_id}")
+        for line in report.ways_on(journal, run_id, "interrupted"):
+            output.note(line)
+
+
+@contextmanager
+def _on_signals(react: Any) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+    heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    for number in heeded:
+        loop.add_signal_handler(number, react, number)
+    try:
+        yield
+    finally:
+        for number in heeded:
+            loop.remove_signal_handler(number)
+
+
+def _next_line() -> str | None:
+    try:
+        output.note()
+        typed = well_formed(input("> ").strip())
+    except (EOFError, KeyboardInterrupt):
+        output.note()
+        return None
+    return None if typed.lower().removeprefix("/") in ("exit", "quit") else typed
+
+
+def see_through(agent: Runnable[Any, Any], launch: Launch, order: Order, *, as_json: bool) -> NoReturn:
+    """Drive one run, report it and exit."""
+    with asyncio.Runner() as loop:
+        result = Sitting(agent, launch, loop, answering.someone_is_there() and not as_json).drive(order)
+        report.finish(result, agent.journal, as_json=as_json)
+
+
+def chat(agent: Runnable[Any, Any], launch: Launch, scope: str | None, conversation: str | None) -> None:
+    with asyncio.Runner() as loop:
+        Sitting(agent, launch, loop, asks=True).chat(scope, conversation)
+
+
+def go_on(
+    journal: Journal | None, run_id: str, agent: str | None = None, *, as_json: bool = False, **flags: Any
+) -> NoReturn:
+    """Resume a run as it was last launched, but for `agent` and the `flags` that are not None."""
+    here = Launch(folder=os.getcwd(), agent=agent)
+    journal = journal or (here.build(None).journal if agent else Journal())
+    info, origin = journal.run(run_id), lookups.origin_of(journal, run_id)
+    if info.reason in report.FINAL and (result := journal.result(run_id)):
+        report.finish(result, journal, as_json=as_json)
+    if not (origin or agent):
+        named = report.command(journal, "resume", "app.py:agent", run_id)
+        raise SurefootError(f"run {run_id} was started from Python, so name its agent, {info.agent}: {named}")
+    launch = Launch.of(origin or {}).changed(**here.origin if agent else {}, **flags)
+    see_through(launch.build(journal), launch, Order(run_id=run_id), as_json=as_json)

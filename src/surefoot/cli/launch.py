@@ -1,0 +1,115 @@
+"""What a command line asks to run. A run keeps it as its origin, so that `resume` can build it again."""
+
+import os
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Self
+
+from surefoot.agent import Agent
+from surefoot.cli import loading
+from surefoot.cli.options import budget_of
+from surefoot.core.budget import Budget
+from surefoot.core.verdicts import Ask
+from surefoot.errors import SurefootError
+from surefoot.guards.guard import Guard, guard
+from surefoot.guards.policy import Policy
+from surefoot.guards.view import Proposal, RunView
+from surefoot.journal.journal import Journal
+from surefoot.runtime.runnable import Runnable
+from surefoot.tools.calculator import calculate
+from surefoot.tools.workspace import workspace_tools
+
+_INSTRUCTIONS = (
+    "You work in a folder of files, the workspace. Look at the files before you say what they hold, and"
+    " name the ones that you used. Change a file only if the task asks for that. Answer briefly."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    folder: str  # Where the command was given. The agent's own relative paths start there too.
+    agent: str | None = None  # None is the built-in one.
+    model: str | None = None
+    workspace: str | None = None
+    policy: str | None = None
+    mcp_config: str | None = None
+    steps: int | None = None
+    tokens: int | None = None
+    seconds: float | None = None
+    usd: str | None = None
+
+    @classmethod
+    def of(cls, origin: dict[str, Any]) -> Self:
+        known = {field.name for field in fields(cls)} & origin.keys()
+        return cls(**{"folder": os.getcwd()} | {name: origin[name] for name in known})
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @property
+    def budget(self) -> Budget | None:
+        return budget_of(self.steps, self.tokens, self.seconds, self.usd)
+
+    def changed(self, **flags: Any) -> Self:
+        """With the flags that were given. Their paths start here, wherever `folder` is."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        for name in given.keys() & {"workspace", "policy", "mcp_config"}:
+            given[name] = os.path.abspath(os.path.expanduser(given[name]))
+        return replace(self, **given)
+
+    def build(self, journal: Journal | None) -> Runnable[Any, Any]:
+        """The agent, on `journal` or else on its own. This changes the working directory to `folder`."""
+        try:
+            os.chdir(self.folder)
+        except OSError as error:
+            raise SurefootError(
+                f"the run began in {self.folder}, which cannot be entered ({error.strerror});"
+                " put it back, or name the agent: surefoot resume app.py:agent RUN"
+            ) from None
+        policy = Policy.load(self.policy) if self.policy else None
+        if not self.agent:
+            assert self.model
+            return Agent(
+                self.model,
+                name="assistant",
+                instructions=_INSTRUCTIONS,
+                tools=[*self._tools(), calculate],
+                guards=self._guards(),
+                policy=policy,
+                journal=journal or Journal(),
+            )
+        found = loading.load(self.agent, journal=journal, policy=policy, model=self.model)
+        if tools := self._tools():
+            found = found.replace(tools=[*found.tools, *tools], guards=[*found.guards, *self._guards()])
+        return found
+
+    def _tools(self) -> list[Any]:
+        tools: list[Any] = workspace_tools(self.workspace, write=True) if self.workspace else []
+        if self.mcp_config:
+            from surefoot.mcp import servers_from
+
+            tools += servers_from(self.mcp_config)
+        return tools
+
+    def _guards(self) -> list[Guard]:
+        """A policy that lets the model write files must not let it write its own policy, or its code."""
+        workspace, source = self.workspace, (self.agent or "").partition(".py:")[0].removesuffix(".py")
+        settings = [path for path in (self.policy, self.mcp_config, source and f"{source}.py") if path]
+        if not (workspace and settings):
+            return []
+
+        @guard("call", tools=["write_file", "edit_file"])
+        def own_settings(run: RunView[Any], call: Proposal) -> Ask | None:
+            target = os.path.join(workspace, call.args["path"])
+            if any(_same_file(target, path) for path in settings):
+                return Ask("this file decides what the agent may do")
+            return None
+
+        return [own_settings]
+
+
+def _same_file(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(os.path.realpath(one), other)
+    except (OSError, ValueError):
+        return False
