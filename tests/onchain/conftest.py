@@ -6,6 +6,7 @@ import pytest
 
 from surefoot import clock
 from surefoot.onchain.config import Config
+from surefoot.onchain.keeper import Keeper
 from surefoot.onchain.sandbox.chain import ChainClock, sandbox
 
 
@@ -29,6 +30,7 @@ def box(deployed, monkeypatch, tmp_path):
     clock.current.reset(token)
     node.request("anvil_dropAllTransactions")
     node.request("evm_setAutomine", True)
+    node.request("anvil_setChainId", 31337)
     assert node.request("evm_revert", snapshot)
 
 
@@ -46,3 +48,17 @@ def configure(box, tmp_path):
         return Config.load(path)
 
     return configure
+
+
+@pytest.fixture
+def keep(configure):
+    """A keeper for that config. With no `model` the rules decide."""
+    opened = []
+
+    def keep(*edits, model=None, live=False, **options):
+        opened.append(Keeper.open(configure(*edits, **options), model, live=live))
+        return opened[-1]
+
+    yield keep
+    for keeper in opened:
+        keeper.desk.journal.close()

@@ -28,6 +28,7 @@ GWEI, ETHER, EVERYTHING = 10**9, 10**18, 2**256 - 1
 
 _LONGEST_REPLY = 32 * 2**20
 _ERROR_STRING = "0x08c379a0"  # The selector of Solidity's Error(string).
+_AAVE_CODES = {"27": "inactive", "28": "frozen", "29": "paused", "32": "over the balance", "51": "full"}
 
 
 class NodeError(SurefootError):
@@ -171,4 +172,5 @@ def _revert_reason(message: str, data: object) -> str:
     if isinstance(data, str) and data.startswith(_ERROR_STRING):
         with suppress(DecodingError, ValueError):
             message = eth_abi.abi.decode(["string"], bytes.fromhex(data[10:]))[0]
-    return _clean(message.removeprefix("execution reverted").strip(": ")) or "no reason given"
+    reason = _clean(message.removeprefix("execution reverted").strip(": ")) or "no reason given"
+    return f"{reason} (from Aave, that means {_AAVE_CODES[reason]})" if reason in _AAVE_CODES else reason

@@ -18,6 +18,9 @@ from surefoot.onchain.node import Call, Node
 from surefoot.onchain.sandbox.packages import Artifact, anvil_binary
 from surefoot.text import one_line
 
+# Runs a command until its input closes, which it does however this process ends.
+_TETHERED = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill -9 $$) & exec "$@"', "sh"]
+
 
 @contextmanager
 def anvil(*, genesis: int, port: int = 0) -> Iterator[str]:
@@ -29,7 +32,10 @@ def anvil(*, genesis: int, port: int = 0) -> Iterator[str]:
         options |= {"cache-path": folder, "prune-history": 256}
         with log.open("wb") as out:
             command = [str(binary), *(f"--{name}={value}" for name, value in options.items())]
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
+            # In a session of its own, so that after Ctrl-C a transaction can still be seen through.
+            process = subprocess.Popen(
+                [*_TETHERED, *command], stdin=subprocess.PIPE, stdout=out, stderr=out, start_new_session=True
+            )
         try:
             deadline = time.monotonic() + 60
             while not (found := re.search(r"Listening on (127\.0\.0\.1:\d+)\n", log.read_text())):
@@ -39,8 +45,7 @@ def anvil(*, genesis: int, port: int = 0) -> Iterator[str]:
             Node(url := f"http://{found[1]}").request("anvil_setLoggingEnabled", False)
             yield url
         finally:
-            process.kill()
-            process.wait()
+            process.communicate()
 
 
 @dataclass(frozen=True)

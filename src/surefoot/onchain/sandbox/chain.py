@@ -3,10 +3,9 @@
 import asyncio
 import json
 import math
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from eth_account import Account
 
 from surefoot import clock
 from surefoot.errors import SurefootError
-from surefoot.onchain.node import ETHER, GWEI, Node, NodeError, topic
+from surefoot.onchain.node import ETHER, GWEI, Node, topic
 from surefoot.onchain.sandbox import markets
 from surefoot.onchain.sandbox.anvil import Deployer, anvil
 from surefoot.onchain.sandbox.packages import artifacts
@@ -24,6 +23,10 @@ RATES = {"aave": 4.2, "morpho": 5.1, "compound": 3.8}
 GAS_GWEI, STAKE = 12, 5_000
 ETH_USD = Decimal("416.67")  # Not a market price: at 12 gwei it prices the example's move at $2.10.
 BLOCK_TIME = 12
+INTRODUCTION = (
+    "Starting a local chain with Aave v3's and Morpho's own bytecode, and stand-ins for Compound, USDC "
+    "and the price feed. The money is not real. The first start fetches 26 MB with npm."
+)
 _SET_UP_TAKES = 5 * markets.DAY  # Of chain time: a vault's timelock, then Morpho's rate has to climb.
 
 # For each venue, its withdrawal and deposit events, and which of their topics is the position's owner.
@@ -90,23 +93,11 @@ class ChainClock(clock.Clock):
         self.node.request("anvil_setNextBlockBaseFeePerGas", hex(int((self.gas_gwei - 1) * GWEI)))
         self.node.request("evm_mine")
 
-    @contextmanager
-    def ticking(self, every: float) -> Iterator[None]:
+    def tick(self, every: float, *, until: Callable[[], bool] = lambda: False) -> None:
         """Mine a block every so many real seconds, for processes that do not have this clock."""
-        over = threading.Event()
-
-        def tick() -> None:
-            with suppress(NodeError):  # Ctrl-C reaches anvil too.
-                while not over.wait(every):
-                    self.mine()
-
-        thread = threading.Thread(target=tick, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            over.set()
-            thread.join()
+        while not until():
+            self.mine()
+            time.sleep(every)
 
 
 class Sandbox:

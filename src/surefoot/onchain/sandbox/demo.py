@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from surefoot import Result, SurefootError, clock
+from surefoot import SurefootError, clock
 from surefoot.onchain.config import Config
-from surefoot.onchain.cycle import Report
-from surefoot.onchain.keeper import Keeper, Watch
+from surefoot.onchain.keeper import Cycle, Keeper, Watch
 from surefoot.onchain.sandbox.chain import Sandbox
 from surefoot.onchain.sandbox.faults import FAULTS, Fault, relay
 from surefoot.onchain.status import status_of
@@ -22,9 +21,9 @@ _DEPOSIT = 3  # The move's transactions are the withdrawal, the allowance and th
 
 @dataclass(frozen=True, slots=True)
 class Played:
-    """All but `results` is read from the chain's own state and logs."""
+    """All but `cycle` is read from the chain's own state and logs."""
 
-    results: list[Result[Report]]
+    cycle: Cycle
     balances: dict[str, Decimal]
     withdrawals: int
     deposits: int
@@ -51,16 +50,17 @@ def play(
             if trap and trap.name == "kill":
                 _run_until_killed(box, path, model, trap)
                 say("Running it again, with nothing to go on but the journal.")
-            results = chain_time.run(asyncio.run, keeper.cycle(watch=watch))
+            cycles = chain_time.run(asyncio.run, keeper.cycle(watch=watch))
     if trap and not trap.struck.is_set():
         say("The fault was not played, because no deposit was sent.")
-    return Played(results, box.balances(), *box.counts())
+    return Played(cycles[0], box.balances(), *box.counts())
 
 
 def _run_until_killed(box: Sandbox, config: Path, model: str | None, trap: Fault) -> None:
     command = [sys.executable, "-m", "surefoot", "yield", "run", "--config", str(config), "--verbose"]
     command += ["--model", model] if model else ["--no-model"]
-    with box.clock.ticking(0.1), subprocess.Popen(command, stdout=subprocess.DEVNULL) as agent:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as agent:
         trap.kill = agent.kill
+        box.clock.tick(0.1, until=lambda: agent.poll() is not None)
     if agent.returncode > 0:
         raise SurefootError("the agent's process ended before the fault, for the reason above")

@@ -1,0 +1,94 @@
+"""Plays 30 days of hourly cycles on the sandbox, and reports what the agent earned and what it cost.
+
+The contracts, transactions and token counts are real. The rates and gas prices are seeded random walks,
+so the yield shows that the accounting works and says nothing about what a live market would pay.
+
+    python benchmarks/yield_month.py [--model local:tiny | --no-model] [--seeds 1 2 3]
+"""
+
+import argparse
+import asyncio
+import random
+import tempfile
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+
+from surefoot import clock
+from surefoot.onchain.config import Config
+from surefoot.onchain.keeper import Cycle, Keeper
+from surefoot.onchain.sandbox.chain import ETH_USD, GAS_GWEI, RATES, STAKE, Sandbox, sandbox
+
+HOUR = 3600
+USD_IN, USD_OUT = Decimal(3) / 10**6, Decimal(15) / 10**6
+
+
+def weather(seed: int) -> Iterator[tuple[dict[str, float], float]]:
+    """Hourly APYs, drawn back from the example's towards 4.5%, and a gas price around the example's."""
+    chance, rates, gas = random.Random(seed), dict(RATES), 1.0
+    while True:
+        yield rates, max(GAS_GWEI * gas, 2)
+        rates = {name: max(r + (4.5 - r) / 240 + chance.gauss(0, 0.07), 0.5) for name, r in rates.items()}
+        gas = gas**0.9 * chance.lognormvariate(0, 0.2)
+
+
+async def play(box: Sandbox, keeper: Keeper, seed: int, hours: int) -> dict[str, str]:
+    reader, owner = keeper.desk.reader, box.account.address
+    before, start = reader.survey(), clock.now()
+    cycles: list[Cycle] = []
+    for hour, (rates, box.clock.gas_gwei) in zip(range(1, hours + 1), weather(seed), strict=False):
+        box.set_rates(**rates)
+        box.clock.mine()
+        cycles += await keeper.cycle()
+        box.clock.advance(max(start + hour * HOUR - clock.now(), 0))
+    box.set_rates(**rates)  # Morpho's balances are as old as its last transaction.
+    after = reader.survey()
+
+    gas = (before.eth - after.eth) * ETH_USD
+    interest = sum(place.balance for place in after.places.values()) - STAKE
+    staying = STAKE * (after.places["aave"].index / before.places["aave"].index - 1)
+    model = sum(c.result.usage.input_tokens * USD_IN + c.result.usage.output_tokens * USD_OUT for c in cycles)
+    moves = [cycle for cycle in cycles if cycle.outcome == "moved"]
+    idle = [cycle for cycle in cycles if cycle.outcome == "idle"]
+    transactions = box.node.nonce(owner, "latest") - box.node.nonce(owner, box.set_up_until)
+    assert box.counts() == (len(moves), len(moves)) and transactions == 3 * len(moves)
+    return {
+        "cycles": str(len(cycles)),
+        "idle": str(len(idle)),
+        "moves": str(len(moves)),
+        "interest": f"${interest:.2f}",
+        "gas": f"${gas:.2f}",
+        "model": f"${model:.4f}",
+        "net": f"${interest - gas - model:.2f}",
+        "staying in Aave": f"${staying:.2f}",
+        "most tokens, moving": str(max(map(tokens, moves), default=0)),
+        "tokens, idle": str(sum(map(tokens, idle))),
+    }
+
+
+def tokens(cycle: Cycle) -> int:
+    return cycle.result.usage.input_tokens + cycle.result.usage.output_tokens
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "--model", default="local:tiny", help="Its tokens are priced at $3 and $15 a million."
+    )
+    parser.add_argument("--no-model", dest="model", action="store_const", const=None)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--days", type=int, default=30)
+    options = parser.parse_args()
+    for number, seed in enumerate(options.seeds):
+        with sandbox() as box, tempfile.TemporaryDirectory() as folder:
+            clock.current.set(box.clock)
+            keeper = Keeper.open(Config.load(box.write_config(Path(folder, "yield.toml"))), options.model)
+            with keeper.desk.journal:
+                row = {"seed": str(seed)} | asyncio.run(play(box, keeper, seed, options.days * 24))
+        if not number:
+            print(f"| {' | '.join(row)} |\n{'| --- ' * len(row)}|")
+        print(f"| {' | '.join(row.values())} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""What the agent's tests ask of the chain itself."""
+
+import asyncio
+
+import pytest
+
+from surefoot.onchain.cycle import REBALANCE
+
+
+def cycle(keeper, task=REBALANCE):
+    """Run one cycle, with none left over from before."""
+    [only] = cycles(keeper, task)
+    return only
+
+
+def cycles(keeper, task=REBALANCE):
+    return asyncio.run(keeper.cycle(task))
+
+
+def holds(box, **usdc):
+    """The wallet's USDC is in these places, give or take a little interest, and nowhere else."""
+    found = {place: float(amount) for place, amount in box.balances().items() if amount}
+    assert found == pytest.approx(usdc, rel=1e-3)
+
+
+def sent(box):
+    """Transactions since set-up. A duplicate that reverted would leave no log, but counts here."""
+    owner = box.account.address
+    return box.node.nonce(owner, "pending") - box.node.nonce(owner, box.set_up_until)
+
+
+def moved_once(box):
+    holds(box, morpho=5000)
+    assert (box.counts(), sent(box)) == ((1, 1), 3)
+
+
+def on_send(nth, act):
+    """Interference that calls `act` just before the node gets the wallet's `nth` transaction."""
+    seen = []
+
+    def interfere(method, params, forward):
+        if method == "eth_sendRawTransaction":
+            seen.append(params)
+            if len(seen) == nth:
+                act()
+        return forward()
+
+    return interfere
