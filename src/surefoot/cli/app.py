@@ -75,8 +75,9 @@ def invoke(arguments: Sequence[str]) -> int:
     except typer.Abort:
         return Status.INTERRUPTED
     except typer.TyperException as error:
+        why = error.format_message().removeprefix("Invalid value: ").rstrip(".")
         where = getattr(getattr(error, "ctx", None), "command_path", "surefoot")
-        output.complain(f"{error.format_message().rstrip('.')} (see '{where} --help')")
+        output.complain(f"{why} (see '{where} --help')")
         return error.exit_code
     return status if isinstance(status, int) else Status.COMPLETED
 

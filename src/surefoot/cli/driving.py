@@ -168,7 +168,7 @@ def go_on(
     if info.reason in report.FINAL and (result := journal.result(run_id)):
         report.finish(result, journal, as_json=as_json)
     if not (origin or agent):
-        named = report.command(journal, "resume", "app.py:agent", run_id)
+        named = report.command(journal, "resume", run_id, "app.py:agent")
         raise SurefootError(f"run {run_id} was started from Python, so name its agent, {info.agent}: {named}")
     launch = Launch.of(origin or {}).changed(**here.origin if agent else {}, **flags)
     see_through(launch.build(journal), launch, Order(run_id=run_id), as_json=as_json)

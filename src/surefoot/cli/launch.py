@@ -64,7 +64,7 @@ class Launch:
         except OSError as error:
             raise SurefootError(
                 f"the run began in {self.folder}, which cannot be entered ({error.strerror});"
-                " put it back, or name the agent: surefoot resume app.py:agent RUN"
+                " put it back, or name the agent: surefoot resume RUN app.py:agent"
             ) from None
         policy = Policy.load(self.policy) if self.policy else None
         if not self.agent:

@@ -47,7 +47,8 @@ def register(app: typer.Typer) -> None:
 
 
 def run(
-    words: Annotated[list[str] | None, typer.Argument(metavar="[AGENT] [TASK]", show_default=False)] = None,
+    first: Annotated[str | None, typer.Argument(metavar="AGENT", hidden=True)] = None,
+    rest: Annotated[list[str] | None, typer.Argument(metavar="TASK", hidden=True)] = None,
     model: ModelOption = None,
     workspace: WorkspaceOption = None,
     policy: PolicyOption = None,
@@ -80,7 +81,7 @@ def run(
     from surefoot.runtime.order import Order
 
     budget_of(steps, tokens, seconds, usd)
-    words = list(words or ())
+    words = [] if first is None else [first, *(rest or ())]
     named = words.pop(0) if words and names_agent(words[0]) else None
     if not named:
         model, workspace = model or default_model(), workspace or "."
@@ -102,7 +103,8 @@ def run(
 
 
 def resume(
-    words: Annotated[list[str], typer.Argument(metavar="[AGENT] RUN")],
+    first: Annotated[str, typer.Argument(metavar="RUN", hidden=True)],
+    second: Annotated[str | None, typer.Argument(metavar="AGENT", hidden=True)] = None,
     model: ModelOption = None,
     workspace: WorkspaceOption = None,
     policy: PolicyOption = None,
@@ -122,9 +124,10 @@ def resume(
 
     budget_of(steps, tokens, seconds, usd)
     # In either order. A run's id may well have a colon, so a file has the better claim to be the agent.
+    words = [first] if second is None else [second, first]
     *named, run_id = sorted(words, key=lambda word: (not names_agent(word), ".py" not in word))
-    if len(named) > 1 or not all(map(names_agent, named)):
-        raise typer.BadParameter("give one run's id, after its agent if you name one")
+    if not all(map(names_agent, named)):
+        raise typer.BadParameter("give one run's id, and perhaps its agent as app.py:agent")
     go_on(
         None if journal is None else existing_journal(journal),
         run_id,

@@ -60,7 +60,7 @@ def runs(
 
 
 def show(
-    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Its id. Default: the newest.")] = None,
+    run: Annotated[str | None, typer.Argument(metavar="RUN", help="Its id. Default: the newest.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Cut nothing short; add usage and keys.")] = False,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep up with a live run. With --json, an event a line.")
