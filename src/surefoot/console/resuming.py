@@ -1,0 +1,52 @@
+"""Drives answered runs on, for the agents that the console was given."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Protocol
+
+from surefoot.secrets import describe
+
+SWEEP = 5.0  # Seconds between looks for what was answered elsewhere, is pending, or lost its process.
+
+
+class Resumable(Protocol):
+    """An agent or a workflow."""
+
+    @property
+    def name(self) -> str: ...
+
+    async def resume_ready(self) -> Sequence[object]: ...
+
+
+class Resumer:
+    def __init__(self, agents: Sequence[Resumable]) -> None:
+        self._agents = agents
+        self._nudged = asyncio.Event()
+        self.names = [agent.name for agent in agents]
+        self.problems: dict[str, str] = {}  # By agent, until it next resumes without one.
+
+    def nudge(self) -> None:
+        self._nudged.set()
+
+    async def run(self) -> None:
+        """Until it is cancelled. An answer starts a sweep of its own, so that it waits for no long run."""
+        sweeps: dict[int, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as group:
+            while True:
+                nudged = self._nudged.is_set()
+                self._nudged.clear()
+                for index, agent in enumerate(self._agents):
+                    if nudged or index not in sweeps or sweeps[index].done():
+                        sweeps[index] = group.create_task(self._sweep(agent))
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(SWEEP):
+                        await self._nudged.wait()
+
+    async def _sweep(self, agent: Resumable) -> None:
+        try:
+            await agent.resume_ready()
+        except Exception as error:  # The page shows it, and the next sweep tries again.
+            self.problems[agent.name] = describe(error)
+        else:
+            self.problems.pop(agent.name, None)

@@ -1,0 +1,79 @@
+"""The console's socket and its life."""
+
+import asyncio
+import errno
+import secrets
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+import uvicorn
+from starlette.routing import Mount, Router
+from starlette.staticfiles import StaticFiles
+
+from surefoot.console.api import api
+from surefoot.console.gate import behind_token, local_only
+from surefoot.console.resuming import Resumable, Resumer
+from surefoot.errors import SurefootError
+from surefoot.journal.journal import Journal
+
+_STATIC = Path(__file__).with_name("static")
+
+
+class Console:
+    """Takes a loopback port at once (by default any free one), and answers on it during `serve()`.
+
+    Answers and stops are recorded as `by`. The runs of `agents` are driven on once they are answered.
+    """
+
+    def __init__(
+        self, journal: Journal, *, agents: Sequence[Resumable] = (), port: int = 0, by: str | None = None
+    ) -> None:
+        journal.runs(limit=1)  # A journal that cannot be read is reported now, and not on the page.
+        token = secrets.token_urlsafe(24)
+        self._resumer = Resumer(agents)
+        app = Router(
+            [
+                Mount("/api", behind_token(api(journal, self._resumer, by), token)),
+                Mount("/", StaticFiles(directory=_STATIC, html=True)),
+            ]
+        )
+        self._server = uvicorn.Server(
+            uvicorn.Config(
+                local_only(app),
+                lifespan="off",
+                ws="none",
+                proxy_headers=False,
+                server_header=False,
+                access_log=False,
+                log_config=None,
+                timeout_graceful_shutdown=5,
+            )
+        )
+        self._socket = _listen(port)
+        # A browser never sends the fragment, so the token is in no request line and no Referer.
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/#token={token}"
+
+    async def serve(self) -> None:
+        """Answer until `close()` or Ctrl-C. An action that is under way is seen through."""
+        with self._socket:
+            resuming = asyncio.create_task(self._resumer.run())
+            try:
+                await self._server.serve([self._socket])
+            finally:
+                resuming.cancel()
+                await asyncio.wait([resuming])
+
+    def close(self) -> None:
+        """Make `serve()` return. Safe from any thread."""
+        self._server.should_exit = True
+
+
+def _listen(port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise SurefootError(f"a port is a number from 0 to 65535, not {port}")
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used ({error.strerror})"
+        raise SurefootError(f"port {port} {cause}; name another, or none to get a free one") from None

@@ -1,0 +1,30 @@
+// What diagnosis found: in full beside its step, and as an index.
+
+import { el } from "./dom.js";
+import { capital } from "./format.js";
+
+const kind = (finding) => capital(finding.kind.replaceAll(/[_-]/g, " "));
+
+const marks = (finding) => ({ "data-severity": finding.severity, "data-phase": finding.phase });
+
+export function findingNote(finding) {
+  return el(
+    "div.finding",
+    { ...marks(finding), role: "note" },
+    el("p.title", `${capital(finding.severity)} in ${finding.phase}: ${kind(finding).toLowerCase()}`),
+    el("p.said", finding.message),
+    finding.fix && el("p.fix", el("b", "Usual fix "), finding.fix),
+  );
+}
+
+export function findingIndex(findings, reveal) {
+  if (!findings.length) return el("p.muted", "No sign of a fault in any phase.");
+  const item = (finding) =>
+    el(
+      "button",
+      { ...marks(finding), type: "button", onclick: () => reveal(finding) },
+      el("span.title", kind(finding)),
+      el("span.sub", `${finding.severity} in `, el("span.phase", finding.phase), ` · step ${finding.step}`),
+    );
+  return el("ul.index", findings.map((finding) => el("li", item(finding))));
+}

@@ -1,0 +1,49 @@
+// Numbers and times as people read them.
+
+import { el } from "./dom.js";
+
+const whole = new Intl.NumberFormat("en");
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+
+export const count = (number) => whole.format(number);
+
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export const tokensOf = (usage) => usage.input_tokens + usage.output_tokens;
+
+export function dollars(amount) {
+  if (amount === null) return "no price";
+  const value = Number(amount);
+  if (value > 0 && value < 0.0001) return "<$0.0001";
+  const digits = value > 0 && value < 1 ? 4 : 2;
+  return `$${value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+}
+
+export function span(from, to) {
+  const seconds = Math.max(0, (new Date(to) - new Date(from)) / 1000);
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  if (seconds < 3600) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172800 ? `${(seconds / 3600).toFixed(1)} h` : `${Math.round(seconds / 86400)} days`;
+}
+
+function fromNow(instant) {
+  const seconds = (new Date(instant) - Date.now()) / 1000;
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+  if (!unit) return seconds > 5 ? "in under a minute" : "just now";
+  return relative.format(Math.round(seconds / size), unit);
+}
+
+export const when = (instant) =>
+  el("time.relative", { datetime: instant, title: new Date(instant).toLocaleString() }, fromNow(instant));
+
+export function ageTimes() {
+  for (const time of document.querySelectorAll("time.relative")) {
+    const text = fromNow(time.dateTime);
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const sentence = (text) => capital(text) + (/[.!?]$/.test(text) ? "" : ".");

@@ -1,0 +1,37 @@
+// How a run stands, and what makes it go on.
+
+import { el } from "./dom.js";
+import { capital } from "./format.js";
+
+const BUDGETS = { steps: "Out of steps", tokens: "Out of tokens", usd: "Out of budget", seconds: "Out of time" };
+
+function standing(run) {
+  if (run.asks) return ["asking", run.reason === "unknown_outcome" ? "Outcome unknown" : "Needs approval"];
+  if (run.status === "waiting") return ["waiting", run.reason === "pending" ? "Pending" : "Ready to resume"];
+  if (run.status === "stopped" && run.reason === "guard") return ["stopped", "Stopped by a guard"];
+  return [run.status, BUDGETS[run.reason] ?? capital(run.status)];
+}
+
+export function badge(run) {
+  const [tone, label] = standing(run);
+  return el("span.badge", { "data-tone": tone }, label);
+}
+
+export const isDriven = (run, overview) => overview.driven.includes(run.agent);
+
+const resume = (run) => el("code", `surefoot resume ${run.argument}`);
+
+/** For a run that only needs someone to drive it. */
+export function goesOn(run, overview) {
+  if (isDriven(run, overview)) return ["This console drives ", el("b", run.agent), ", so the run goes on by itself."];
+  return ["The run goes on when its agent next calls ", el("code", "resume_ready()"), ", or with ", resume(run), "."];
+}
+
+/** What to do about a run that has come to rest with nothing to ask. */
+export function nextMove(run, overview) {
+  if (run.final || run.asks || run.status === "running") return null;
+  if (run.status === "failed") return ["To retry from its last event: ", resume(run), "."];
+  if (run.status === "stopped") return ["To go on, give ", resume(run), " a larger budget."];
+  if (run.status === "interrupted") return ["It lost its process. ", goesOn(run, overview)];
+  return [run.reason !== "pending" && "It is waiting for nobody now. ", goesOn(run, overview)];
+}
