@@ -36,7 +36,7 @@ CREATE TABLE actions (
 CREATE INDEX actions_by_time ON actions (action, settled);
 CREATE INDEX actions_by_run ON actions (run);
 CREATE TABLE arguments (
-    key TEXT NOT NULL, path TEXT NOT NULL, mark TEXT NOT NULL, amount TEXT, PRIMARY KEY (key, path, mark)
+    key TEXT NOT NULL, path TEXT NOT NULL, mark TEXT NOT NULL, amount TEXT, PRIMARY KEY (key, mark)
 );
 CREATE INDEX arguments_by_mark ON arguments (mark);
 CREATE TABLE notes (

@@ -26,8 +26,8 @@ def open_database(url: str | os.PathLike[str]) -> Database:
     url = os.fspath(url)
     if url.lower().startswith(("postgresql://", "postgres://")):
         with needs_extra("postgres", "A PostgreSQL journal"):
-            from surefoot.journal.postgres import PostgreSQL
-        return PostgreSQL(url)
+            from surefoot.journal.postgres import connect
+        return connect(url)
     if "://" in url or not url.strip():
         given = f"{url.partition('://')[0]}://" if url.strip() else "an empty name"
         raise SurefootError(f'a journal is a file\'s path, a postgresql:// URL or ":memory:", not {given}')

@@ -1,0 +1,144 @@
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from surefoot.core import events as e
+from surefoot.errors import RunBusy, SurefootError
+from surefoot.journal import advisory, postgres
+from surefoot.journal.journal import Journal
+from tests.journal.drivers import add, begin, other_process, pay, take
+from tests.services import free_port, sql, until
+
+
+@pytest.fixture
+def url(postgres_url):
+    return postgres_url
+
+
+def here(url, view, where="true"):
+    """How many rows of a server's view are about this database."""
+    join = "USING (datname)" if view == "pg_stat_activity" else "ON database = oid"
+    return sql(
+        url,
+        f"SELECT count(*) FROM {view} JOIN pg_database {join} WHERE datname = current_database() AND {where}",
+    )[0][0]
+
+
+def test_a_thousand_live_runs_share_a_few_connections(url, journal):
+    with ThreadPoolExecutor(32) as threads:
+        runs = list(threads.map(lambda n: take(Journal(url)._database, str(n)), range(1000)))
+    assert here(url, "pg_locks", "locktype = 'advisory'") == len(runs)
+    assert 2 <= here(url, "pg_stat_activity", "application_name = 'surefoot'") <= postgres.POOL + 1
+    for run in runs:
+        run.locks[0].release()
+    journal.close()
+    until(lambda: not here(url, "pg_stat_activity", "application_name = 'surefoot'"))
+
+
+def test_a_frozen_driver_is_taken_over_and_fenced_off_when_it_comes_back(url, database):
+    code = """
+run = begin(database, 'a'); print(); input()
+for attempt in (lambda: add(run, e.Woke()), lambda: pay(run, 'old', 1)):
+    try: attempt()
+    except Exception as error: print(type(error).__name__)
+"""
+    with other_process(url, code) as old:
+        old.stdout.readline()
+        old.send_signal(signal.SIGSTOP)
+        with pytest.raises(RunBusy):
+            take(database, "a")
+        new = take(database, "a", takeover=True)
+        old.send_signal(signal.SIGCONT)
+        assert old.communicate("\n")[0].split() == ["RunBusy", "RunBusy"]
+    assert len(new.load()) == 2
+    assert pay(new, "new", 1, cap=1) is None
+
+
+def test_a_driver_frozen_inside_a_transaction_holds_up_neither_its_run_nor_the_ledger(url, database):
+    code = """
+from surefoot.journal import advisory, ledger, postgres
+import os, signal
+advisory.LEASE = postgres.STALL = 1
+advisory.RENEWAL = 0.1
+run, reserve = begin(database, 'a'), ledger.reserve
+ledger.reserve = lambda *all: (reserve(*all), print(), os.kill(os.getpid(), signal.SIGSTOP))
+try: pay(run, 'old', 1)
+except Exception as error: print(type(error).__name__)
+"""
+    with other_process(url, code) as old:
+        old.stdout.readline()
+        assert pay(begin(database, "b"), "new", 1, cap=1) is None
+        until(lambda: Journal(url).run("a").status == "interrupted")
+        assert take(database, "a").count == 2
+        old.send_signal(signal.SIGCONT)
+        assert old.stdout.read().split() == ["SurefootError"]
+    assert database.rows("SELECT key FROM actions") == [("new",)]
+
+
+def test_a_run_outlives_a_crash_of_the_server_and_takes_its_lock_back(url, postgres_server, monkeypatch):
+    monkeypatch.setattr(advisory, "RENEWAL", 0.05)
+    sql(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
+    with Journal(url) as journal, ThreadPoolExecutor() as threads:
+        run = begin(journal._database, "a")
+        assert journal._database.rows("SHOW synchronous_commit") == [("on",)]
+        postgres_server.crash()
+        meanwhile = threads.submit(add, run, e.Woke())
+        postgres_server.start()
+        meanwhile.result()
+        assert len(run.load()) == 3
+        until(lambda: here(url, "pg_locks", "locktype = 'advisory'") == 1)
+        run.release()
+        assert here(url, "pg_locks", "locktype = 'advisory'") == 0
+
+
+def test_a_cap_holds_where_the_default_isolation_is_stricter(url):
+    sql(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET default_transaction_isolation = 'repeatable read'")
+    with Journal(url) as journal, ThreadPoolExecutor(8) as threads:
+        runs = [begin(journal._database, str(n)) for n in range(16)]
+        assert list(threads.map(lambda run: pay(run, run.name, 1, cap=5), runs)).count(None) == 5
+
+
+def test_it_keeps_to_its_own_schema_and_needs_no_other_right(url):
+    role = url.rpartition("/")[2]
+    sql(url, f"CREATE TABLE runs (theirs int); CREATE ROLE {role} LOGIN")
+    with Journal(url.replace("surefoot@", f"{role}@")) as journal:
+        assert journal.runs() == []
+        with pytest.raises(SurefootError, match="grant it the schema"):
+            begin(journal._database, "a")
+        sql(url, f"CREATE SCHEMA surefoot AUTHORIZATION {role}")
+        begin(journal._database, "a").release()
+    assert sql(url, "SELECT (SELECT count(*) FROM public.runs), count(*) FROM surefoot.runs") == [(0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ("UPDATE surefoot.journal SET format = format + 1", "upgrade Surefoot"),
+        ("DROP TABLE surefoot.journal", "another program's"),
+        ("ALTER DATABASE {} SET default_transaction_read_only = on", "read-only; name the primary"),
+    ],
+)
+def test_a_database_that_cannot_be_used_is_explained(url, change, complaint):
+    with Journal(url) as journal:
+        begin(journal._database, "a").release()
+    sql(url, change.format(url.rpartition("/")[2]))
+    with pytest.raises(SurefootError, match=complaint):
+        take(postgres.PostgreSQL(url), "a")
+    assert sql(url, "SELECT epoch FROM surefoot.runs") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("given", "complaint"),
+    [
+        ("postgresql://ann:hunter2@127.0.0.1:{closed}/runs", "refused.*server is up"),
+        ("POSTGRES://127.0.0.1:{open}/absent?user=surefoot&password=hunter2", '"absent" does not exist'),
+        ("postgresql://ann:hunter2%zz@127.0.0.1:{closed}/runs", "percent-encoded"),
+        ("postgresql://ann:x@hunter2@127.0.0.1:{closed}/runs", "percent-encoded"),
+        ("postgresql://127.0.0.1:hunter2/x@127.0.0.1:{closed}/runs", "percent-encoded"),
+    ],
+)
+def test_a_wrong_url_gets_one_line_without_its_password(postgres_server, given, complaint):
+    with pytest.raises(SurefootError, match=complaint) as raised:
+        Journal(given.format(open=postgres_server.port, closed=free_port())).runs()
+    assert "hunter2" not in str(raised.value) and "\n" not in str(raised.value)
