@@ -1,0 +1,159 @@
+"""Reads the `mcpServers` JSON that desktop clients and editors keep."""
+
+import difflib
+import json
+import logging
+import os
+import re
+from typing import Any
+
+from surefoot import secrets
+from surefoot.errors import SurefootError, did_you_mean
+from surefoot.mcp.server import MCPServer
+from surefoot.text import one_line, read_text
+
+log = logging.getLogger("surefoot.mcp")
+
+MAX_BYTES = 2**20
+
+_SHAPE = '{"mcpServers": {"NAME": {"command": "...", "args": [...]}}}'
+# Each setting, and what other clients call it. Letter case, "_" and "-" do not count.
+_SPELLINGS = {
+    "command": "",
+    "args": "",
+    "env": "",
+    "cwd": "",
+    "url": "serverUrl httpUrl",
+    "headers": "",
+    "type": "transport transportType",
+    "disabled": "",
+    "enabled": "",
+    "timeout": "",
+    "reads": "",
+    "include": "includeTools enabledTools allowedTools",
+    "exclude": "excludeTools disabledTools",
+    "prefix": "",
+    "max_chars": "",
+    "trust_annotations": "",
+    "errors_change_nothing": "",
+}
+_TYPES = ("stdio", "http", "streamablehttp", "sse")
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
+_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*+[}\]])")
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
+
+
+def _plain(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+_SETTINGS = {_plain(word): name for name, others in _SPELLINGS.items() for word in (name, *others.split())}
+
+
+def servers_from(path: str | os.PathLike[str]) -> list[MCPServer]:
+    """The enabled servers of a configuration file. Nothing is started until a run uses them."""
+    source = os.path.expanduser(path)
+    servers = []
+    for name, entry in _entries(source).items():
+        try:
+            settings = _settings(entry, f"{source}: server {name!r}")
+            if _enabled(settings):
+                servers.append(_server(name, settings))
+        except SurefootError as error:
+            raise SurefootError(one_line(secrets.scrub(f"{source}: server {name!r}: {error}"), 600)) from None
+    return servers
+
+
+def _entries(source: str) -> dict[str, Any]:
+    def once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise SurefootError(f"{source}: {key[:80]!r} appears twice in one object; keep one")
+            found[key] = value
+        return found
+
+    text = read_text(source, limit=MAX_BYTES)
+    for extra in (_COMMENT, _LAST_COMMA):  # Editors allow both. Lines keep their numbers.
+        text = extra.sub(lambda match: match[1] or "\n" * match[0].count("\n") or " ", text)
+    try:
+        document = json.loads(text, object_pairs_hook=once)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno} is not JSON ({error.msg.removesuffix(' at')})"
+        raise SurefootError(f"{source}: {where}; it should look like {_SHAPE}") from None
+    except (RecursionError, ValueError):
+        raise SurefootError(f"{source}: it is nested too deeply, or holds too long a number") from None
+    sections = {_plain(key): value for key, value in document.items()} if isinstance(document, dict) else {}
+    entries = sections.get("mcpservers", sections.get("servers"))
+    if not isinstance(entries, dict):
+        raise SurefootError(f"{source}: it has no mcpServers object; it should look like {_SHAPE}")
+    return entries
+
+
+def _settings(entry: object, where: str) -> dict[str, Any]:
+    if not isinstance(entry, dict):
+        raise SurefootError('it must be an object with a "command" or a "url"')
+    settings: dict[str, Any] = {}
+    for key, value in entry.items():
+        if (name := _SETTINGS.get(_plain(key))) is None:
+            # Other clients keep their own settings here. A near miss of ours is a slip.
+            if close := difflib.get_close_matches(_plain(key)[:80], _SETTINGS, n=1, cutoff=0.8):
+                raise SurefootError(f"there is no setting {key!r} (did you mean {_SETTINGS[close[0]]!r}?)")
+            log.warning("%s", one_line(f"{where}: {key!r} is ignored"))
+        elif name in settings:
+            raise SurefootError(f"{key!r} sets {name} a second time; keep one")
+        elif value is not None:
+            settings[name] = value
+    return settings
+
+
+def _enabled(settings: dict[str, Any]) -> bool:
+    disabled, enabled = settings.pop("disabled", False), settings.pop("enabled", True)
+    if not (isinstance(disabled, bool) and isinstance(enabled, bool)):
+        raise SurefootError("disabled and enabled must be true or false, unquoted")
+    return enabled and not disabled
+
+
+def _server(name: str, settings: dict[str, Any]) -> MCPServer:
+    kind = _plain(str(settings.pop("type", "")))
+    if kind and kind not in _TYPES:
+        raise SurefootError(f"type {kind!r} is not supported{did_you_mean(kind, _TYPES)}")
+    if ("command" in settings) == ("url" in settings):
+        raise SurefootError('it needs either a "command" or a "url"')
+    for setting in settings.keys() & {"env", "headers"}:
+        if isinstance(pairs := settings[setting], dict):
+            settings[setting] = {key: _text(value, f"{setting}.{key}") for key, value in pairs.items()}
+    if "cwd" in settings:
+        settings["cwd"] = _text(settings["cwd"], "cwd")
+    if type(timeout := settings.get("timeout", 0)) in (int, float) and 3600 < timeout < 1e12:
+        settings["timeout"] = timeout / 1000  # Some clients count seconds, and others milliseconds.
+    if not isinstance(args := settings.pop("args", []), list):
+        raise SurefootError("args must be a list, with one string for each argument")
+    if "url" in settings:
+        url = _text(settings.pop("url"), "url").strip()
+        if not re.match(r"https?://", url, re.IGNORECASE):
+            raise SurefootError("url must begin with https:// or http://")
+        sse = kind == "sse" or (not kind and url.partition("?")[0].rstrip("/").endswith("/sse"))
+        return MCPServer(url, name=name, sse=sse, **settings)
+    command = settings.pop("command")
+    words = [_text(word, "command") for word in (command if isinstance(command, list) else [command])]
+    words += [_text(word, "args") for word in args]
+    return MCPServer(words[0] if isinstance(command, str) and not args else words, name=name, **settings)
+
+
+def _text(value: object, setting: str) -> str:
+    """A value with its `${VARIABLE}`s filled in."""
+    if not isinstance(value, str | int | float):
+        raise SurefootError(f"{setting} must be text")
+
+    def fill(match: re.Match[str]) -> str:
+        name, default = match[1], match[2]
+        editors = {"workspaceFolder": os.getcwd(), "userHome": os.path.expanduser("~")}
+        if (found := os.environ.get(name, editors.get(name))) or default is not None:
+            return found or default
+        if found is None:
+            raise SurefootError(f"{setting} uses ${{{name}}}, which is not in the environment; set it")
+        return ""
+
+    return _VARIABLE.sub(fill, value) if isinstance(value, str) else json.dumps(value)

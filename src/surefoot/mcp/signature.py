@@ -1,0 +1,176 @@
+"""A server's JSON schemas as a `Signature`: what the policy and the approver see is what is sent."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Annotated, Any
+
+import re2
+from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, validators
+from jsonschema.exceptions import SchemaError, ValidationError, best_match
+from pydantic import AfterValidator, TypeAdapter, WithJsonSchema
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from surefoot.errors import ToolError, did_you_mean
+from surefoot.guards.schemas import field_paths
+from surefoot.text import one_line
+from surefoot.tools.signature import Arguments
+
+Schema = dict[str, Any]
+
+# With any of these, an object may have fields beyond its `properties`.
+_OPENING = ("additionalProperties", "unevaluatedProperties", "patternProperties", "if", "dependentSchemas")
+_BROKEN = (Unresolvable, RecursionError, re2.error, LookupError, TypeError, ValueError)
+
+
+@dataclass(frozen=True, slots=True)
+class Misfit:
+    """Stands for a result that breaks its schema. The tool has run, so this is no exception."""
+
+    why: str
+
+
+class SchemaSignature:
+    """Raises ValueError if `schema` is no JSON schema."""
+
+    def __init__(self, schema: Schema, output: Schema | None) -> None:
+        self.schema = {"type": "object", "properties": {}} | schema  # OpenAI refuses an object without them.
+        self.schema.pop("$schema", None)
+        self._input, self._output = _validator(self.schema), None
+        self._references = Registry().resolver_with_root(DRAFT202012.create_resource(self.schema))
+        with suppress(ValueError):
+            self._output = _validator(output) if output else None
+
+    @cached_property
+    def returns(self) -> TypeAdapter[Any]:
+        """Refuses a `Misfit`, and shows a policy's `seen_in` which fields there are."""
+        paths = ["*"]
+        with suppress(AttributeError):
+            paths = field_paths(self._output.schema) if self._output else paths
+        fields = WithJsonSchema(
+            {"type": "object", "properties": {path: {"type": "string"} for path in paths}}
+        )
+        return TypeAdapter(Annotated[Any, AfterValidator(_fitting), fields])
+
+    def bind(self, given: dict[str, Any]) -> Arguments:
+        try:
+            values = self._filled(given, self.schema, "")
+            if problems := _problems(self._input, values):
+                raise ToolError(f"Invalid arguments: {problems}")
+        except _BROKEN as error:
+            raise ToolError(f"This tool's schema cannot be followed ({one_line(str(error), 100)})") from None
+        return Arguments(values, values, values)
+
+    def misfit(self, structured: Any) -> Misfit | None:
+        with suppress(*_BROKEN):
+            if self._output and (problems := _problems(self._output, structured)):
+                return Misfit(problems)
+        return None
+
+    def _filled(self, value: Any, schema: Any, place: str) -> Any:
+        """`value` with its defaults, so that no rule is passed by leaving an argument out."""
+        if isinstance(value, Decimal):
+            if Decimal(repr(float(value))) != value:
+                raise ToolError(f"Invalid arguments: {place} has more digits than can be sent; round it")
+            return int(value) if value.as_tuple().exponent == 0 else float(value)
+        if not isinstance(value, dict | list):
+            return value
+        shapes = list(self._shapes(schema, value))
+        if isinstance(value, list):
+            items: Any = next((shape["items"] for shape in shapes if "items" in shape), {})
+            return [self._filled(item, items, f"{place}.{index}") for index, item in enumerate(value)]
+        fields = {name: field for shape in shapes for name, field in shape.get("properties", {}).items()}
+        # Some servers match names in any case, so an undeclared "Amount" would get past a cap on "amount".
+        if fields and not any(shape.get(key, False) is not False for shape in shapes for key in _OPENING):
+            for name in value.keys() - fields.keys():
+                raise ToolError(
+                    f"Invalid arguments: there is no {name[:80]!r}{did_you_mean(name[:80], fields)}"
+                )
+        defaults = {
+            name: copy.deepcopy(field["default"])
+            for name, field in fields.items()
+            if name not in value and isinstance(field, dict) and self._fits(field.get("default", ...), field)
+        }
+        return {
+            name: self._filled(item, fields.get(name), f"{place}.{name}".lstrip("."))
+            for name, item in (value | defaults).items()
+        }
+
+    def _shapes(self, schema: Any, value: Any) -> Iterator[Schema]:
+        """The parts of a schema that apply to `value`."""
+        if not isinstance(schema, dict):
+            return
+        yield schema
+        parts = list(schema.get("allOf", ()))
+        if schema.get("$ref", "").startswith("#"):
+            parts.append(self._references.lookup(schema["$ref"]).contents)
+        for key in ("anyOf", "oneOf"):
+            parts += islice((option for option in schema.get(key, ()) if self._fits(value, option)), 1)
+        for part in parts:
+            yield from self._shapes(part, value)
+
+    def _fits(self, value: Any, schema: Any) -> bool:
+        return value is not ... and bool(self._input.evolve(schema=schema).is_valid(value))
+
+
+def _fitting(value: Any) -> Any:
+    if isinstance(value, Misfit):
+        raise ValueError(value.why)
+    return value
+
+
+def _problems(validator: Any, value: Any) -> str:
+    """What failed validation, without the values: they may be long, or secret."""
+    found = []
+    for error in islice(validator.iter_errors(value), 8):
+        error = best_match([error])
+        named = error.validator in ("required", "additionalProperties")
+        what = error.message if named else f"must satisfy {error.validator}: {error.validator_value}"
+        place = ".".join(map(str, error.absolute_path))
+        found.append(one_line(f"{place}: {what}" if place else what))
+    return "; ".join(found)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error:
+        return None  # Lookaround and the like are left to the server.
+
+
+def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """In linear time: the pattern is a stranger's, and the text is a model's."""
+    if isinstance(value, str) and (compiled := _compiled(pattern)) and not compiled.search(value):
+        yield ValidationError("no match")
+
+
+def _multiple(validator: Any, step: float, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """In decimal: as floats, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError("no multiple")
+
+
+_DIALECTS = [
+    validators.extend(dialect, {"pattern": _pattern, "multipleOf": _multiple})  # type: ignore[no-untyped-call]
+    for dialect in (Draft202012Validator, Draft7Validator, Draft4Validator)
+]
+
+
+def _validator(schema: Schema) -> Any:
+    """Under the newest draft that the schema is valid in: what servers declare is often wrong."""
+    schema = {key: value for key, value in schema.items() if key != "$schema"}
+    for dialect in _DIALECTS:
+        with suppress(SchemaError, RecursionError):
+            dialect.check_schema(schema, format_checker=None)
+            return dialect(schema, registry=Registry())  # An empty registry never fetches a reference.
+    raise ValueError("its schema is not a valid JSON schema")
