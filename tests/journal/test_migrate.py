@@ -73,14 +73,14 @@ def test_a_move_that_fails_after_the_seal_is_finished_by_running_it_again(old, u
         url,
         "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END';"
         "CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON surefoot.runs INITIALLY DEFERRED"
-        " FOR EACH ROW EXECUTE FUNCTION public.fail()",
+        " FOR EACH ROW EXECUTE FUNCTION fail()",
     )
     with pytest.raises(SurefootError, match="division"):
         migrate(path(old), url)
     with pytest.raises(SurefootError, match="sealed"):
         take(old._database, "waiting")
     assert journal.runs() == []
-    sql(url, "DROP FUNCTION public.fail CASCADE")
+    sql(url, "DROP FUNCTION fail CASCADE")
     assert not migrate(path(old), url).already
     assert journal._records("waiting") == old._records("waiting")
 

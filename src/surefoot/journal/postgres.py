@@ -257,7 +257,8 @@ os.register_at_fork(after_in_child=_after_fork)
 def _close(pid: int, pools: list[ConnectionPool[Connection]], locks: AdvisoryLocks) -> None:
     if pid == os.getpid():
         while pools:
-            pools.pop().close(timeout=0)
+            with suppress(RuntimeError):  # The collector may call this on one of the pool's own threads.
+                pools.pop().close(timeout=1)
         locks.close()
 
 

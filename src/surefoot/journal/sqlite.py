@@ -22,7 +22,7 @@ T = TypeVar("T")
 _FIXES = {
     "SQLITE_BUSY": "another program has kept it locked for too long; close that program and run again",
     "SQLITE_FULL": "the disk is full; free some space and run again",
-    "SQLITE_READONLY": "it is read-only; check the permissions of it, its -wal and -shm files and its folder",
+    "SQLITE_READONLY": "it is read-only; check the permissions of it, its folder and its side files",
     "SQLITE_CANTOPEN": "it cannot be opened; check the path and its permissions",
     "SQLITE_NOTADB": "it is not a journal, or is corrupt; name another file, or restore a backup",
     "SQLITE_CORRUPT": "it is corrupt; restore a backup, or salvage a copy with sqlite3's .recover",
