@@ -18,10 +18,12 @@ from surefoot.journal.journal import Journal
 from surefoot.text import well_formed
 
 
-def api(journal: Journal, resumer: Resumer, by: str | None) -> Starlette:
+def api(journal: Journal, resumer: Resumer, by: str | None, resume_command: str) -> Starlette:
     async def overview(_: Request) -> Response:
-        waiting = len(await to_thread(journal.requests))
-        return _json({"waiting": waiting, "by": by, "driven": resumer.names, "problems": resumer.problems})
+        settings = {"by": by, "driven": resumer.names, "resume": resume_command}
+        return _json(
+            {"waiting": len(await to_thread(journal.requests)), "problems": resumer.problems, **settings}
+        )
 
     async def runs(request: Request) -> Response:
         return _json(await to_thread(views.runs, journal, await forms.read(forms.Listing, request)))

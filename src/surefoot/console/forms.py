@@ -52,8 +52,7 @@ class Value(Form):
         if not self.is_json:
             return self.text
         try:
-            arguments.loads(self.text)
-            return arguments.parse(f'{{"value": {self.text}}}')["value"]  # For its limit on nesting.
+            return _json_value(self.text)
         except ValueError as error:
             raise HTTPException(400, f"{name} is not valid JSON ({error}); nothing was recorded") from None
 
@@ -63,7 +62,7 @@ class Answering(Form):
     verdict: Literal["approve", "reject", "done", "failed"]
     why: str = Field("", max_length=MAX_WHY)
     edits: dict[str, Value] = {}
-    result: Value | None = None
+    result: str = ""
 
     def answer(self, by: str | None) -> Answer:
         match self.verdict:
@@ -72,9 +71,22 @@ class Answering(Form):
             case "reject":
                 return Reject(self.why, by=by)
             case "done":
-                return Done(self.result and self.result.read("the result"), by=by)
+                return Done(_result(self.result), by=by)
             case "failed":
                 return Failed(self.why, by=by)
+
+
+def _result(text: str) -> Any:
+    """JSON if it is that, else the text."""
+    try:
+        return _json_value(text or "null")
+    except ValueError:
+        return text
+
+
+def _json_value(text: str) -> Any:
+    arguments.loads(text)  # So that it is one value, and an error's position is within it.
+    return arguments.parse(f'{{"value": {text}}}')["value"]  # For the limit on nesting.
 
 
 FormT = TypeVar("FormT", bound=Form)

@@ -42,6 +42,8 @@ def local_only(app: ASGIApp) -> ASGIApp:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        if scope["type"] == "lifespan":
+            return await app(scope, receive, send)
         headers, respond = Headers(scope=scope), app
         host = headers.get("host", "").lower()
         if not _LOOPBACK.fullmatch(host):

@@ -1,8 +1,8 @@
 """Drives answered runs on, for the agents that the console was given."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Protocol
 
 from surefoot.secrets import describe
@@ -29,8 +29,17 @@ class Resumer:
     def nudge(self) -> None:
         self._nudged.set()
 
-    async def run(self) -> None:
-        """Until it is cancelled. An answer starts a sweep of its own, so that it waits for no long run."""
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        sweeping = asyncio.create_task(self._keep_sweeping())
+        try:
+            yield
+        finally:
+            sweeping.cancel()
+            await asyncio.wait([sweeping])  # A cancelled run first sees its action through.
+
+    async def _keep_sweeping(self) -> None:
+        """An answer starts a sweep of its own, so that it waits for no long run."""
         sweeps: dict[int, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:

@@ -1,6 +1,5 @@
 """The console's socket and its life."""
 
-import asyncio
 import errno
 import secrets
 import socket
@@ -24,24 +23,33 @@ class Console:
     """Takes a loopback port at once (by default any free one), and answers on it during `serve()`.
 
     Answers and stops are recorded as `by`. The runs of `agents` are driven on once they are answered.
+    For any other run the page suggests `resume_command`, followed by the run's id.
     """
 
     def __init__(
-        self, journal: Journal, *, agents: Sequence[Resumable] = (), port: int = 0, by: str | None = None
+        self,
+        journal: Journal,
+        *,
+        agents: Sequence[Resumable] = (),
+        port: int = 0,
+        by: str | None = None,
+        resume_command: str = "surefoot resume",
     ) -> None:
         journal.runs(limit=1)  # A journal that cannot be read is reported now, and not on the page.
         token = secrets.token_urlsafe(24)
-        self._resumer = Resumer(agents)
+        resumer = Resumer(agents)
         app = Router(
             [
-                Mount("/api", behind_token(api(journal, self._resumer, by), token)),
+                Mount("/api", behind_token(api(journal, resumer, by, resume_command), token)),
                 Mount("/", StaticFiles(directory=_STATIC, html=True)),
-            ]
+            ],
+            # Within the server's life, since uvicorn passes a signal on as soon as that is over.
+            lifespan=lambda _: resumer.running(),
         )
         self._server = uvicorn.Server(
             uvicorn.Config(
                 local_only(app),
-                lifespan="off",
+                lifespan="on",
                 ws="none",
                 proxy_headers=False,
                 server_header=False,
@@ -57,12 +65,7 @@ class Console:
     async def serve(self) -> None:
         """Answer until `close()` or Ctrl-C. An action that is under way is seen through."""
         with self._socket:
-            resuming = asyncio.create_task(self._resumer.run())
-            try:
-                await self._server.serve([self._socket])
-            finally:
-                resuming.cancel()
-                await asyncio.wait([resuming])
+            await self._server.serve([self._socket])
 
     def close(self) -> None:
         """Make `serve()` return. Safe from any thread."""

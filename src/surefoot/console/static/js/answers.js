@@ -39,13 +39,12 @@ function rejecting() {
 
 function confirming() {
   const result = el("input", { type: "text", autocomplete: "off" });
-  const value = () => ({ text: result.value, is_json: /^\s*[[{]/.test(result.value) });
   return {
     label: "It happened",
-    fields: field("Result", result, "optional; text such as a receipt number, or a JSON object"),
+    fields: field("Result", result, "optional; text or JSON, such as a receipt"),
     note: "Look in the system that it was sent to. The action will count as done, and is not sent again.",
     submit: "Record as done",
-    answer: () => ({ verdict: "done", result: result.value ? value() : null }),
+    answer: () => ({ verdict: "done", result: result.value }),
   };
 }
 

@@ -19,19 +19,22 @@ export function badge(run) {
 
 export const isDriven = (run, overview) => overview.driven.includes(run.agent);
 
-const resume = (run) => el("code", `surefoot resume ${run.argument}`);
+const resume = (run, overview) => [
+  el("code", `${overview.resume} ${run.argument}`),
+  " (add the agent, as app.py:agent, if Python started the run)",
+];
 
 /** For a run that only needs someone to drive it. */
 export function goesOn(run, overview) {
   if (isDriven(run, overview)) return ["This console drives ", el("b", run.agent), ", so the run goes on by itself."];
-  return ["The run goes on when its agent next calls ", el("code", "resume_ready()"), ", or with ", resume(run), "."];
+  return ["The run goes on when its agent next calls ", el("code", "resume_ready()"), ", or with ", resume(run, overview), "."];
 }
 
 /** What to do about a run that has come to rest with nothing to ask. */
 export function nextMove(run, overview) {
   if (run.final || run.asks || run.status === "running") return null;
-  if (run.status === "failed") return ["To retry from its last event: ", resume(run), "."];
-  if (run.status === "stopped") return ["To go on, give ", resume(run), " a larger budget."];
+  if (run.status === "failed") return ["To retry from its last event: ", resume(run, overview), "."];
+  if (run.status === "stopped") return ["To go on, give a larger budget to ", resume(run, overview), "."];
   if (run.status === "interrupted") return ["It lost its process. ", goesOn(run, overview)];
   return [run.reason !== "pending" && "It is waiting for nobody now. ", goesOn(run, overview)];
 }

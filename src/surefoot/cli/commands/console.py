@@ -1,0 +1,50 @@
+"""`console`: the journal as a local web page."""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from surefoot.cli import output, report
+from surefoot.cli.answering import whoami
+from surefoot.cli.loading import load
+from surefoot.cli.options import JournalOption, existing_journal
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(console)
+
+
+def console(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[AGENT]...",
+            help="Such as app.py:agent: drive its answered, pending and interrupted runs.",
+        ),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1. Default: any free one.")
+    ] = 0,
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who answers and stops. Default: your login name.")
+    ] = None,
+    journal: JournalOption = None,
+) -> None:
+    """Watch runs and answer their requests on a local web page."""
+    from surefoot.console import Console
+
+    agents = [load(target, journal=journal) for target in dict.fromkeys(targets or ())]
+    if len({report.place(agent.journal) for agent in agents}) > 1:
+        raise typer.BadParameter("those agents keep different journals; start a console for each")
+    with agents[0].journal if agents else existing_journal(journal) as opened:
+        resume = report.command(opened, "resume")
+        served = Console(opened, agents=agents, port=port, by=by or whoami(), resume_command=resume)
+        output.note(f"The console for {report.place(opened)} is at")
+        output.line((served.url, "bold"))
+        if agents:
+            names = ", ".join(agent.name for agent in agents)
+            output.note(f"It drives the answered, pending and interrupted runs of {names}. Ctrl-C ends it.")
+        else:
+            output.note("It only records answers; name an agent to drive its runs on too. Ctrl-C ends it.")
+        asyncio.run(served.serve())
