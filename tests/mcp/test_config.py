@@ -12,7 +12,7 @@ EDITED = """// My servers
 { "servers": {
     "git": {"type": "stdio", "command": "uvx", "args": ["mcp-server-git", "a, ]", 8080,], /* two
       lines */ "Timeout": 30000},
-    "old": {"serverUrl": "https://example.com/sse", "timeout": 90},
+    "old": {"serverUrl": "https://example.com/sse", "timeout": "90"},
     "off": {"command": "x", "disabled": true, "env": {"A": "${NOT_SET}"}},
 }, }"""
 
@@ -66,7 +66,7 @@ def test_a_file_is_read_as_editors_save_it(load, encoding):
         ("[]", "has no mcpServers object"),
         ('{"mcpServers": {"a": {}, "a": {}}}', "'a' appears twice"),
         (["uvx"], "server 'shop': it must be an object"),
-        ({}, 'either a "command" or a "url"'),
+        ({"command": "", "args": ["x"]}, 'either a "command" or a "url"'),
         ({"command": "x", "args": "-y z"}, "args must be a list"),
         ({"command": "x", "exlude": ["rm"]}, "no setting 'exlude' (did you mean 'exclude'?)"),
         (

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from surefoot import secrets
+from surefoot.core.arguments import number
 from surefoot.errors import SurefootError, did_you_mean
 from surefoot.mcp.server import MCPServer
 from surefoot.text import one_line, read_text
@@ -103,7 +104,7 @@ def _settings(entry: object, where: str) -> dict[str, Any]:
             log.warning("%s", one_line(f"{where}: {key!r} is ignored"))
         elif name in settings:
             raise SurefootError(f"{key!r} sets {name} a second time; keep one")
-        elif value is not None:
+        elif value not in (None, ""):
             settings[name] = value
     return settings
 
@@ -126,8 +127,10 @@ def _server(name: str, settings: dict[str, Any]) -> MCPServer:
             settings[setting] = {key: _text(value, f"{setting}.{key}") for key, value in pairs.items()}
     if "cwd" in settings:
         settings["cwd"] = _text(settings["cwd"], "cwd")
-    if type(timeout := settings.get("timeout", 0)) in (int, float) and 3600 < timeout < 1e12:
-        settings["timeout"] = timeout / 1000  # Some clients count seconds, and others milliseconds.
+    if timeout := number(
+        str(settings.get("timeout"))
+    ):  # Some clients count seconds, and others milliseconds.
+        settings["timeout"] = float(timeout / 1000 if timeout > 3600 else timeout)
     if not isinstance(args := settings.pop("args", []), list):
         raise SurefootError("args must be a list, with one string for each argument")
     if "url" in settings:
