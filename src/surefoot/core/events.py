@@ -44,7 +44,7 @@ class Started:
 
 @dataclass(frozen=True, slots=True)
 class Woke:
-    """A driver took the run up. The time since the last event does not count against the budget."""
+    """A driver took the run, or a step, up again. The time since the last event is not on the clock."""
 
     phase: ClassVar[Phase] = "perceive"
 
@@ -203,6 +203,7 @@ class Attempted:
     call: str
     error: str = ""  # Empty if the function returned, and its check has yet to confirm it.
     over: bool = True  # False if the function may still be running somewhere.
+    since: float = 0  # The last moment that it could have been running, if that is before now.
 
 
 @dataclass(frozen=True, slots=True)

@@ -97,7 +97,7 @@ def apply(run: Run, record: e.Record, past: Past | None = None) -> None:
         case e.StopAsked():
             run.stop = event
         case e.Woke():
-            run.ended = None
+            run.ended = track.ended = None
         case e.Ended():
             track.ended = event if path or event.final else None
             if not path:
@@ -109,7 +109,10 @@ def apply(run: Run, record: e.Record, past: Past | None = None) -> None:
 
 
 def _start(run: Run, path: str, event: e.Started, past: Past | None) -> None:
-    spends = (*run.tracks[path.rpartition("/")[0]].spends, Spend()) if path else (run.spend,)
+    parent, _, name = path.rpartition("/")
+    spends = (*run.tracks[parent].spends, Spend()) if path else (run.spend,)
+    if path:
+        run.tracks[parent].children.append(name)
     track = run.tracks[path] = Track(path, event, event.agent, event.instructions, spends)
     if past:
         run.fingerprints |= past.unsettled
@@ -244,7 +247,7 @@ def _progress(run: Run, track: Track, event: e.Saved | e.Attempted | e.Settled, 
         case e.Saved():
             action.saved, action.heard = action.saved | event.facts, at
         case e.Attempted():
-            action.ending, action.heard = event, at
+            action.ending, action.heard = event, event.since or at
         case e.Settled():
             action.done, run.open_action = event.done, None
             for other in run.tracks.values():
@@ -259,7 +262,7 @@ def _progress(run: Run, track: Track, event: e.Saved | e.Attempted | e.Settled, 
 def _tell(track: Track, text: str) -> None:
     # Nothing may come between a call and its result.
     if track.batch:
-        track.notes.append(text)
+        track.notes += [text] if text not in track.notes else []  # A call is judged again after an approval.
     else:
         track.history.add(User(text))
 

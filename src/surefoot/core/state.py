@@ -94,6 +94,7 @@ class Track:
     instructions: str
     spends: tuple[Spend, ...]  # Its ancestors' totals, then its own. Each includes the children's.
     history: History = field(default_factory=History)
+    children: list[str] = field(default_factory=list)  # The last part of each one's path.
     task: str | None = None
     step: int = 0  # Its own replies so far.
     batch: dict[str, Call] = field(default_factory=dict)  # The latest reply's calls, until all are closed.

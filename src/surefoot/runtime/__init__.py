@@ -1,0 +1,1 @@
+"""The driver, and everything that it does in the world."""

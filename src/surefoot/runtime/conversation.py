@@ -1,0 +1,115 @@
+"""A conversation's history, read from its earlier runs. Nothing is copied, so each message is stored once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from surefoot.core import events as e
+from surefoot.core.fold import Past, fold
+from surefoot.core.messages import Assistant, Message, ToolResult, User
+from surefoot.core.state import Call, Run, excerpt
+from surefoot.journal.database import Database
+from surefoot.journal.store import Claim, read_events
+
+TURNS = 40  # Those before are summarised, so that a turn costs the same however long the conversation is.
+_SUMMARY = 4_000
+
+
+def earlier_turns(claim: Claim) -> tuple[tuple[tuple[str, int], ...], str]:
+    """For a new run: the turns before it, each as far as it has come by now, and a summary of the rest."""
+    rows = claim.database.rows(
+        "SELECT id, name, (SELECT max(seq) FROM events WHERE run = runs.id) FROM runs"
+        " WHERE conversation = ? AND coalesce(scope, '') = ? AND id < ? ORDER BY id DESC LIMIT ?",
+        (claim.conversation, claim.scope or "", claim.id, TURNS + 1),
+    )
+    rows = [row for row in rows if row[2]]
+    summary = ""
+    if rows and isinstance(previous := read_events(claim.database, rows[0][0], until=1)[0].event, e.Started):
+        summary = previous.summary
+    if len(rows) > TURNS:
+        summary = "\n".join([summary, *_gist(fold(read_events(claim.database, rows.pop()[0])))]).strip()
+        summary = summary if len(summary) <= _SUMMARY else summary[-_SUMMARY:].partition("\n")[2]
+    return tuple((name, seq) for _, name, seq in reversed(rows)), summary
+
+
+def past_of(database: Database, started: e.Started) -> Past | None:
+    if not started.turns and not started.summary:
+        return None
+    messages: list[Message] = []
+    unsettled: set[str] = set()
+    ids: set[str] = set()
+    if started.summary:
+        messages.append(User(f"Excerpts from earlier in this conversation:\n{started.summary}"))
+    for name, seq in started.turns:
+        for (run_id,) in database.rows(
+            "SELECT id FROM runs WHERE name = ?", (name,)
+        ):  # Unless it was pruned.
+            run = fold(read_events(database, run_id, until=seq))
+            messages += _with_fresh_ids(list(_messages(run)), ids)
+            if not run.tracks[""].ended:
+                unsettled.update(request.fingerprint for _, request in run.requests.values())
+                calls = [call for track in run.tracks.values() for call in track.batch.values()]
+                unsettled.update(
+                    call.approval[0].fingerprint for call in calls if call.approval and not call.outcome
+                )
+            if run.open_action and run.open_action.action:
+                unsettled.add(run.open_action.action.intent.fingerprint)
+    return Past(messages, frozenset(unsettled))
+
+
+def _admitted(run: Run) -> bool:
+    """A task that the guards kept from the model must not reach it by way of the next turn."""
+    track = run.tracks[""]
+    return track.task is not None and bool(track.step or not (track.refusal or track.request or run.veto))
+
+
+def _messages(run: Run) -> Iterator[Message]:
+    if not _admitted(run):
+        return
+    track = run.tracks[""]
+    # State that was perceived then is stale now.
+    yield from (
+        message for i, message in enumerate(track.history.transcript) if i not in track.history.perceived
+    )
+    for call in track.batch.values():
+        yield ToolResult(call.id, call.name, call.text if call.closed else _open(run, call), not call.ok)
+    if track.started.kind == "workflow" or track.batch:
+        told = {id(call) for call in (*track.calls, *track.batch.values())}
+        if done := [call.name for call in run.done if id(call) not in told]:
+            yield User(f"Actions that were done in that turn: {', '.join(done)}")
+
+
+def _open(run: Run, call: Call) -> str:
+    if call.action and call.action.done:
+        return "The action was done, so do not repeat it."
+    if call.action:
+        return "Interrupted: it is unknown whether this took effect. Do not repeat it."
+    if run.tracks[""].ended:
+        return "Not run: that turn was stopped first."
+    if call.request or call.approval or run.requests:
+        return "Still waiting for a person's approval, and it runs if that is given. Do not repeat it."
+    return "Interrupted before it gave a result."
+
+
+def _with_fresh_ids(messages: list[Message], taken: set[str]) -> Iterator[Message]:
+    """A turn that was resumed late has not seen the call ids of the turns after it."""
+    renamed: dict[str, str] = {}
+    for message in messages:
+        if isinstance(message, Assistant) and message.calls:
+            renamed = {call.id: f"{call.id}_{len(taken)}" for call in message.calls if call.id in taken}
+            if renamed:
+                calls = tuple(replace(call, id=renamed.get(call.id, call.id)) for call in message.calls)
+                message = replace(message, calls=calls, native=None)
+            taken.update(call.id for call in message.calls)
+        elif isinstance(message, ToolResult) and message.call_id in renamed:
+            message = replace(message, call_id=renamed[message.call_id])
+        yield message
+
+
+def _gist(run: Run) -> list[str]:
+    if not _admitted(run):
+        return []
+    track = run.tracks[""]
+    done = f"; you did {', '.join(call.name for call in run.done)}" if run.done else ""
+    return [
+        f"you were told {excerpt(track.task or '', 200)!r}{done}; you said {excerpt(track.answer or '', 120)!r}"
+    ]

@@ -1,0 +1,59 @@
+"""One request to start or advance a run."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from surefoot.core.arguments import MAX_CHARS
+from surefoot.core.budget import Budget
+from surefoot.core.verdicts import Answer
+from surefoot.errors import SurefootError
+from surefoot.journal.feed import Event
+from surefoot.text import well_formed
+
+MAX_NAME = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    task: str | None = None
+    run_id: str | None = None
+    scope: str | None = None
+    deps: Any = None
+    budget: Budget | None = None
+    conversation: str | None = None
+    answers: Mapping[str, Answer] | None = None
+    origin: dict[str, Any] | None = None  # How the CLI can find the agent again.
+    takeover: bool = False  # The last driver is known to be lost, though it may still hold its locks.
+    submit: bool = False  # Journal the task, and leave the rest to another driver.
+    listen: Callable[[Event], None] | None = None  # Takes each public event, once it is stored.
+    deltas: bool = False  # `listen` also takes the model's text as it comes.
+
+    def checked(self) -> "Order":
+        """The same order with a run id, or an error that says what is wrong with it."""
+        for field in ("run_id", "scope", "conversation"):
+            name = getattr(self, field)
+            if name is not None and not (isinstance(name, str) and _is_name(name)):
+                rule = f"1 to {MAX_NAME} printable characters"
+                raise SurefootError(f"{field} must be a string of {rule}, not {repr(name)[:MAX_NAME]}")
+        if not isinstance(self.budget, Budget | None):
+            raise SurefootError(f"budget must be a Budget, as in Budget(steps=50), not {self.budget!r}")
+        if self.task is None and self.run_id is None:
+            raise SurefootError("give a task to start a run, or a run_id to resume one")
+        task = None if self.task is None else checked_task(self.task)
+        return replace(self, task=task, run_id=self.run_id or secrets.token_hex(8))
+
+
+def _is_name(name: str) -> bool:
+    return bool(name.strip()) and len(name) <= MAX_NAME and name.isprintable()
+
+
+def checked_task(task: object) -> str:
+    if not isinstance(task, str):
+        raise SurefootError(f"a task is text, not a {type(task).__name__}; pass objects through deps")
+    if len(task) > MAX_CHARS:
+        raise SurefootError(f"the task is longer than {MAX_CHARS:,} characters; let a tool read it in parts")
+    if not task.strip():
+        raise SurefootError("the task is empty; say what is to be done")
+    return well_formed(task)

@@ -1,0 +1,76 @@
+"""A run as it happens. The driver is the same; this only listens."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from typing import Any, Generic, Self
+
+from surefoot.core.result import OutputT, Result
+from surefoot.errors import SurefootError
+from surefoot.journal.feed import Event
+from surefoot.runtime.order import Order
+from surefoot.runtime.reads import call_off
+
+
+class Stream(Generic[OutputT]):
+    """Enter it with `async with`, iterate over its events, and then read `result`."""
+
+    def __init__(
+        self,
+        order: Order,
+        advance: Callable[[Order, Callable[[], None]], Coroutine[Any, Any, Result[OutputT]]],
+    ) -> None:
+        assert order.run_id is not None
+        self.run_id = order.run_id
+        self._order, self._advance = order, advance
+        self._events: asyncio.Queue[Event | None] = asyncio.Queue()
+        self._task: asyncio.Task[Result[OutputT]] | None = None
+        self._over = False
+
+    @property
+    def result(self) -> Result[OutputT]:
+        if self._task is None or not self._task.done() or self._task.cancelled():
+            raise SurefootError(
+                f"run {self.run_id} has no result yet; read the stream to its end, or resume it"
+            )
+        return self._task.result()
+
+    async def __aenter__(self) -> Self:
+        claimed = asyncio.Event()
+        task = self._task = asyncio.create_task(
+            self._advance(replace(self._order, listen=self._hear), claimed.set)
+        )
+        task.add_done_callback(lambda _: (claimed.set(), self._events.put_nowait(None)))
+        try:
+            await claimed.wait()
+        except asyncio.CancelledError:
+            await call_off([task])
+            raise
+        if task.done():
+            task.result()  # RunBusy, and the like.
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        assert self._task is not None
+        if self._over:
+            await asyncio.wait([self._task])
+        await call_off([self._task])
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        if self._task is None:
+            raise SurefootError("enter a stream first: async with agent.stream(task) as run")
+        if event := await self._events.get():
+            return event
+        self._events.put_nowait(None)
+        if not self._task.cancelled():
+            self._task.result()
+        raise StopAsyncIteration
+
+    def _hear(self, event: Event) -> None:
+        self._over = event.type == "end" and not event.path
+        self._events.put_nowait(event)
+        if self._order.listen:
+            self._order.listen(event)
