@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import uvicorn
-from starlette.routing import Mount, Router
+from starlette.applications import Starlette
+from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from surefoot.console.api import api
@@ -38,8 +39,8 @@ class Console:
         journal.runs(limit=1)  # A journal that cannot be read is reported now, and not on the page.
         token = secrets.token_urlsafe(24)
         resumer = Resumer(agents)
-        app = Router(
-            [
+        app = Starlette(
+            routes=[
                 Mount("/api", behind_token(api(journal, resumer, by, resume_command), token)),
                 Mount("/", StaticFiles(directory=_STATIC, html=True)),
             ],

@@ -1,0 +1,23 @@
+"""The system's Chromium under Playwright, kept off the network."""
+
+import os
+import shutil
+from contextlib import asynccontextmanager
+
+import pytest
+from playwright.async_api import async_playwright
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@asynccontextmanager
+async def chromium():
+    if not (program := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
+        pytest.skip("needs the program chromium; install it with: . .ci/browser")
+    async with async_playwright() as playwright:
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = await playwright.chromium.launch(executable_path=program, args=[*QUIET, only_loopback])
+        try:
+            yield browser
+        finally:
+            await browser.close()
