@@ -58,6 +58,10 @@ class LocalModel:
     def cost(self, tokens: Tokens) -> Decimal:
         return Decimal(0)
 
+    def fetch(self) -> str:
+        """Download the weights if need be, without loading them. Returns the model string that names them."""
+        return weights.find(self._wanted).name
+
     async def prepare(self) -> None:
         await self._load()
 
