@@ -28,4 +28,4 @@ def forget(database: Database, scope: str, name: str) -> None:
 def read(database: Database, scope: str) -> dict[str, str]:
     """Each note's text by its name, newest first."""
     rows = database.rows("SELECT name, text FROM notes WHERE scope = ? ORDER BY updated DESC, name", (scope,))
-    return {name: text for name, text in rows}
+    return dict(rows)

@@ -1,0 +1,139 @@
+"""The feature list, as `features.json` holds it."""
+
+import json
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal, cast, get_args
+
+from surefoot.errors import SurefootError, did_you_mean
+from surefoot.text import one_line, read_text, well_formed
+
+LIST, NOTES, SETUP, SPEC = "features.json", "PROGRESS.md", "setup.sh", "SPEC.md"
+_LARGEST = 5_000_000  # Bytes.
+
+Status = Literal["failing", "passing", "blocked"]
+_KEYS = ("id", "description", "verify", "status", "protect")
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    id: str | int
+    description: str
+    verify: str  # A shell command that exits with 0 when the feature works.
+    status: Status = "failing"
+    protect: tuple[str, ...] = ()  # Files, folders or globs that no shift may change.
+
+
+def saved_list(folder: Path) -> tuple[Feature, ...]:
+    """The list as it stands in a folder, committed or not. Empty if there is none."""
+    path = folder / LIST
+    return parse(read_text(path, limit=_LARGEST), str(path)) if path.exists() else ()
+
+
+def parse(text: str, source: str) -> tuple[Feature, ...]:
+    try:
+        entries = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise SurefootError(
+            f"{source}: line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}); correct it"
+        ) from None
+    except (RecursionError, ValueError):
+        entries = None
+    if not isinstance(entries, list) or not entries:
+        raise SurefootError(
+            f'{source} must be a list such as [{{"id": ..., "description": ..., "verify": ...}}]'
+        )
+    return from_entries(entries, source)
+
+
+def from_entries(
+    entries: Sequence[object], source: str, *, after: Sequence[Feature] = ()
+) -> tuple[Feature, ...]:
+    """The features `after`, followed by those that `entries` describe."""
+    features = {str(feature.id): feature for feature in after}
+    for number, entry in enumerate(entries, 1):
+        feature = _feature(entry, f"{source}: feature {number}")
+        if str(feature.id) in features:
+            raise SurefootError(
+                f"{source}: feature {number} repeats the id {feature.id!r}; give each its own"
+            )
+        features[str(feature.id)] = feature
+    return tuple(features.values())
+
+
+def _feature(entry: object, place: str) -> Feature:
+    if not isinstance(entry, dict):
+        raise SurefootError(f"{place} must be an object with an id, a description and a verify command")
+    fields: dict[str, Any] = {key.strip().lower(): value for key, value in entry.items() if value is not None}
+    for key in fields.keys() - set(_KEYS):
+        raise SurefootError(f"{place} has an unknown key {one_line(key, 40)!r}{did_you_mean(key, _KEYS)}")
+    name = fields.get("id")
+    if type(name) is not int:
+        name = _text(fields, "id", place)
+    if len(str(name)) > 80 or not str(name).isprintable():
+        raise SurefootError(f"{place} needs an id of at most 80 characters, on one line")
+    status = one_line(str(fields.get("status", "failing")), 40).lower()
+    if status not in get_args(Status):
+        raise SurefootError(
+            f"{place} has an unknown status {status!r}{did_you_mean(status, get_args(Status))}"
+        )
+    paths = fields.get("protect", [])
+    protect = tuple(_path(path, place) for path in (paths if isinstance(paths, list) else [paths]))
+    description, verify = _text(fields, "description", place), _text(fields, "verify", place)
+    return Feature(cast(str | int, name), description, verify, cast(Status, status), protect)
+
+
+def _text(fields: dict[str, Any], key: str, place: str) -> str:
+    value = fields.get(key)
+    if not isinstance(value, str) or not value.strip() or len(value) > 20_000:
+        raise SurefootError(f'{place} needs "{key}": some text, of at most 20,000 characters')
+    return well_formed(value).strip()
+
+
+def _path(value: object, place: str) -> str:
+    path = (
+        posixpath.normpath(well_formed(value).strip().replace("\\", "/")) if isinstance(value, str) else "."
+    )
+    if path.partition("/")[0] in ("", ".", ".."):
+        raise SurefootError(f'{place}: "protect" takes paths inside the project, such as ["tests/test_a.py"]')
+    return path
+
+
+def render(features: Iterable[Feature]) -> str:
+    entries = [
+        {key: getattr(feature, key) for key in _KEYS if getattr(feature, key) != ()} for feature in features
+    ]
+    return json.dumps(entries, indent=2, ensure_ascii=False) + "\n"
+
+
+def marked(features: Iterable[Feature], which: Sequence[Feature], status: Status) -> tuple[Feature, ...]:
+    return tuple(replace(feature, status=status) if feature in which else feature for feature in features)
+
+
+def covers(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """A test of whether a path is one of `patterns`, lies under one, or matches one as a glob."""
+    exact = set(patterns)
+    # As in a shell, `tests/**/a.py` also matches `tests/a.py`.
+    globs = {glob for p in exact if set(p) & set("*?[") for glob in (p, p.replace("**/", ""))}
+
+    def covered(path: str) -> bool:
+        return any(p in exact or any(fnmatchcase(p, glob) for glob in globs) for p in _with_folders(path))
+
+    return covered
+
+
+def protection(features: Iterable[Feature]) -> Callable[[str], bool]:
+    """A test of whether a shift must leave a path alone."""
+    patterns = {LIST, NOTES, SETUP, SPEC, *(path for feature in features for path in feature.protect)}
+    # A file or a link in a folder's place would replace all that the folder held.
+    folders = {folder for pattern in patterns for folder in _with_folders(pattern)}
+    covered = covers(patterns)
+    return lambda path: path in folders or covered(path)
+
+
+def _with_folders(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[: end + 1]) for end in range(len(parts))]

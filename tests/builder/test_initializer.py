@@ -1,0 +1,74 @@
+import json
+import re
+
+import pytest
+
+from surefoot import Budget, Journal
+from surefoot.models import Assistant
+from surefoot.testing import ScriptedModel
+from tests.builder.project import feature, worker, write
+
+
+def batch(*features, more=False):
+    return json.dumps({"features": features, "more": more})
+
+
+def test_a_spec_becomes_a_list_with_its_tests_in_one_commit_and_is_planned_only_once(project, tmp_path):
+    (spec := tmp_path / "spec.txt").write_text("Make a café.\r\n", "utf-16")
+    planner = ScriptedModel([write("test_a.sh", "test -f a"), batch(feature("a", verify="sh test_a.sh"))])
+    assert project.build(planner, spec, shifts=0).reason == "shifts"
+    assert "Make a café." in planner.prompts[0].messages[0].text
+    assert project.git("show", "--name-only", "--format=").split() == [
+        *("PROGRESS.md", "SPEC.md", "features.json", "setup.sh", "test_a.sh")
+    ]
+    assert json.loads((project / "features.json").read_text()) == [
+        feature("a", verify="sh test_a.sh", status="failing", protect=["test_a.sh"])
+    ]
+    assert project.build(worker(), spec).status == "completed"
+
+
+@pytest.mark.parametrize(
+    ("features", "why"),
+    [
+        ([feature("a", verify="true")], "passes before any work is done"),
+        ([feature("a", verify="if then")], "can never pass"),
+        ([feature("a"), feature("a")], "repeats the id"),
+        ([feature("a", protect=["test_a.sh"])], "does not exist"),
+        ([], "at least one"),
+    ],
+    ids=["vacuous", "broken", "duplicate", "missing", "empty"],
+)
+def test_a_faulty_plan_is_sent_back(project, features, why):
+    planner = ScriptedModel([batch(*features), batch(feature("b"))])
+    project.build(planner, "A spec", shifts=0)
+    assert why in planner.prompts[1].messages[-1].text
+    assert project.statuses == {"b": "failing"}
+
+
+def test_a_plan_that_stays_faulty_leaves_no_list(project):
+    progress = project.build(ScriptedModel(lambda prompt: batch(feature("a", verify="true"))), "A spec")
+    assert (progress.status, progress.reason) == ("failed", "plan") and "proves nothing" in progress.message
+    assert not (project / "features.json").exists()
+
+
+def test_a_later_batch_cannot_satisfy_an_earlier_verifier(project):
+    def reply(prompt):
+        if "Already in" not in prompt.messages[0].text:
+            return batch(feature("a"), more=True)
+        return batch(feature("b")) if any(isinstance(m, Assistant) for m in prompt.messages) else write("a")
+
+    assert "The verifier of a passes" in project.build(ScriptedModel(reply), "A spec").message
+
+
+def test_hundreds_of_features_come_in_batches_that_survive_a_stop(project):
+    def reply(prompt):
+        done = len(re.findall(r"\bf\d+", prompt.messages[0].text))
+        return batch(*(feature(f"f{n}") for n in range(done, done + 20)), more=done < 200)
+
+    assert project.build(ScriptedModel(reply), "A spec", budget=Budget(steps=4)).reason == "steps"
+    assert not (project / "features.json").exists()
+    project.commit({"README": "Written meanwhile."})
+    project.build(ScriptedModel(reply), "A spec", shifts=0)
+    assert list(project.statuses) == [f"f{n}" for n in range(220)] and (project / "README").exists()
+    assert [run.usage.steps for run in Journal().runs(agent="initializer")] == [1] * 11
+    assert not project.refs
