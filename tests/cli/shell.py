@@ -1,9 +1,12 @@
-"""Runs `surefoot` as a real process, on pipes."""
+"""Runs `surefoot` as a real process, on pipes or on a terminal."""
 
+import io
 import json
 import os
+import re
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 COMMAND = [sys.executable, "-m", "surefoot"]
@@ -40,3 +43,54 @@ def surefoot(*arguments, cwd=None, env=None, input=""):
         timeout=PATIENCE,
     )
     return Ran(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+class Terminal:
+    """`surefoot` as a real process on a pseudo-terminal."""
+
+    def __init__(self, *arguments, env=None):
+        import pexpect
+
+        self._end = pexpect.EOF
+        self.process = pexpect.spawn(
+            COMMAND[0],
+            [*COMMAND[1:], *map(str, arguments)],
+            env=os.environ | {"TERM": "xterm-256color", "NO_COLOR": ""} | (env or {}),
+            encoding="utf-8",
+            timeout=PATIENCE,
+            dimensions=(40, 120),
+        )
+        self.process.delaybeforesend = None
+        self.process.ptyproc.delayafterclose = 0
+        self.process.logfile_read = self._log = io.StringIO()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.close(force=True)
+
+    @property
+    def raw(self):
+        return self._log.getvalue()
+
+    def sees(self, text):
+        self.process.expect_exact(text)
+
+    def answers(self, prompt, typed):
+        self.sees(prompt)
+        self.process.sendline(typed)
+
+    def ended(self):
+        """Its exit, with all that it showed as `err`, less the escape codes."""
+        self.process.expect(self._end)
+        self.process.wait()
+        shown = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", self.raw).replace("\r\n", "\n").replace("\r", "\n")
+        return Ran(self.process.exitstatus, "", shown)
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)

@@ -4,6 +4,7 @@ import importlib
 import io
 import pkgutil
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any, NoReturn
 
@@ -13,6 +14,7 @@ from typer.core import TyperGroup
 from surefoot.cli import commands, output
 from surefoot.cli.output import Status
 from surefoot.errors import SurefootError
+from surefoot.text import one_line
 
 GROUPS = {
     "Run agents": ("demo", "run", "resume", "runs", "show"),
@@ -85,6 +87,9 @@ def invoke(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII locale must not lose an answer.
+    warnings.showwarning = lambda message, *_: output.note(
+        ("warning: ", "yellow"), one_line(str(message), 1000)
+    )
     try:
         sys.exit(int(invoke(sys.argv[1:])))
     except KeyboardInterrupt:

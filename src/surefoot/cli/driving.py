@@ -5,14 +5,14 @@ import os
 import signal
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import typer
 
-from surefoot.cli import answering, lookups, output, report
+from surefoot.cli import answering, output, report
 from surefoot.cli.launch import Launch
 from surefoot.cli.live import LiveView
 from surefoot.core.result import Result
@@ -78,14 +78,15 @@ class Sitting:
         return any_answer
 
     async def _advance(self, order: Order) -> Result[Any]:
-        run_id, acting, heard = order.run_id, False, False
+        complete = order.checked()
+        run_id, acting, heard = str(complete.run_id), False, False
         received: list[int] = []
 
         def listen(event: Event) -> None:
-            nonlocal run_id, acting, heard
+            nonlocal acting, heard
             if order.run_id and not heard:  # The run has accepted this agent, so these flags now stand.
-                lookups.keep_origin(self.agent.journal, event.run_id, self.launch.origin)
-            run_id, heard = event.run_id, True
+                self.launch.keep(self.agent.journal, run_id)
+            heard = True
             acting = event.type == "intent" or (acting and event.type not in ("result", "end"))
             view(event)
 
@@ -101,22 +102,27 @@ class Sitting:
             self._say_how(run_id)
             os._exit(128 + number)
 
-        complete = replace(order, budget=self.launch.budget, origin=self.launch.origin, listen=listen)
+        complete = replace(complete, budget=self.launch.budget, origin=self.launch.origin, listen=listen)
         # What a tool prints must not spoil the answer on stdout.
         with redirect_stdout(sys.stderr), LiveView() as view, _on_signals(interrupt):
             running = asyncio.ensure_future(self.agent._advance(replace(complete, deltas=view.animated)))
             await asyncio.wait([running])
         if running.cancelled():
             self._leave(run_id, received[0] if received else signal.SIGINT)
+        if heard and isinstance(error := running.exception(), SurefootError):  # The journal has given out.
+            output.complain(str(error))
+            with suppress(SurefootError):
+                self._say_how(run_id)
+            raise typer.Exit(output.Status.FAILED)
         return running.result()
 
-    def _leave(self, run_id: str | None, number: int) -> NoReturn:
+    def _leave(self, run_id: str, number: int) -> NoReturn:
         self._say_how(run_id)
         raise Interrupted(128 + number)
 
-    def _say_how(self, run_id: str | None) -> None:
+    def _say_how(self, run_id: str) -> None:
         journal = self.agent.journal
-        if not (run_id and lookups.has_run(journal, run_id)):
+        if journal._origin(run_id) is None:
             return output.note(("interrupted", "yellow"), " before the run began")
         output.note(("interrupted", "yellow"), f": run {run_id}")
         for line in report.ways_on(journal, run_id, "interrupted"):
@@ -124,7 +130,7 @@ class Sitting:
 
 
 @contextmanager
-def _on_signals(react: Any) -> Iterator[None]:
+def _on_signals(react: Callable[[int], None]) -> Iterator[None]:
     loop = asyncio.get_running_loop()
     heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     for number in heeded:
@@ -164,11 +170,12 @@ def go_on(
     """Resume a run as it was last launched, but for `agent` and the `flags` that are not None."""
     here = Launch(folder=os.getcwd(), agent=agent)
     journal = journal or (here.build(None).journal if agent else Journal())
-    info, origin = journal.run(run_id), lookups.origin_of(journal, run_id)
+    info, origin = journal.run(run_id), journal._origin(run_id) or {}
     if info.reason in report.FINAL and (result := journal.result(run_id)):
         report.finish(result, journal, as_json=as_json)
-    if not (origin or agent):
+    launch = Launch.of(origin)
+    if not (agent or launch.agent or launch.workspace):
         named = report.command(journal, "resume", run_id, "app.py:agent")
         raise SurefootError(f"run {run_id} was started from Python, so name its agent, {info.agent}: {named}")
-    launch = Launch.of(origin or {}).changed(**here.origin if agent else {}, **flags)
+    launch = launch.changed(**here.origin if agent else {}, **flags)
     see_through(launch.build(journal), launch, Order(run_id=run_id), as_json=as_json)

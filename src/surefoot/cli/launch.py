@@ -42,6 +42,13 @@ class Launch:
         known = {field.name for field in fields(cls)} & origin.keys()
         return cls(**{"folder": os.getcwd()} | {name: origin[name] for name in known})
 
+    def keep(self, journal: Journal, run_id: str) -> None:
+        """Make this the run's origin, beside whatever else has been noted there."""
+        stored, ours = journal._origin(run_id) or {}, asdict(self)
+        others = {name: value for name, value in stored.items() if name not in ours}
+        if (origin := others | self.origin) != stored:
+            journal._keep_origin(run_id, origin)
+
     @property
     def origin(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -79,9 +86,10 @@ class Launch:
                 journal=journal or Journal(),
             )
         found = loading.load(self.agent, journal=journal, policy=policy, model=self.model)
-        if tools := self._tools():
-            found = found.replace(tools=[*found.tools, *tools], guards=[*found.guards, *self._guards()])
-        return found
+        if not (tools := self._tools()):
+            return found
+        own = found._options
+        return found.replace(tools=[*own["tools"], *tools], guards=[*own["guards"], *self._guards()])
 
     def _tools(self) -> list[Any]:
         tools: list[Any] = workspace_tools(self.workspace, write=True) if self.workspace else []

@@ -37,18 +37,23 @@ def load(target: str, **overrides: Any) -> "Runnable[Any, Any]":
     source, name = _parts(target)
     members = vars(_imported(source))
     runnables = [key for key, value in members.items() if isinstance(value, Runnable)]
+    if not runnables and name not in members:
+        raise SurefootError(f"{source} has no agent or workflow; define one at its top level")
     if not name:
         if "agent" not in runnables and len(runnables) != 1:
             raise SurefootError(f"{source}: name its agent, as in {source}:NAME{did_you_mean('', runnables)}")
         name = "agent" if "agent" in runnables else runnables[0]
     if name not in members:
-        hint = did_you_mean(name, runnables) or "; define one at its top level"
-        raise SurefootError(f"{source} has no agent or workflow {name!r}{hint}")
+        raise SurefootError(f"{source} has no agent or workflow {name!r}{did_you_mean(name, runnables)}")
     found = members[name]
     if not isinstance(found, Runnable):
         kind, hint = type(found).__name__, did_you_mean("", runnables)
         raise SurefootError(f"{target} is a {kind}; name an Agent or a workflow{hint}")
     given = {option: value for option, value in overrides.items() if value is not None}
+    if "model" in given and "model" not in found._options:
+        raise SurefootError(
+            f"{target} is a workflow, and its agents name their own models; leave out --model"
+        )
     return found.replace(**given) if given else found
 
 

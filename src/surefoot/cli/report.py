@@ -43,6 +43,11 @@ def standing(status: str, reason: str) -> Span:
     return told, _STYLES.get(status, "yellow")
 
 
+def on_cluster(journal: Journal, run_id: str) -> bool:
+    """Whether Temporal's workers drive the run. They watch the journal for answers."""
+    return bool((journal._origin(run_id) or {}).get("temporal"))
+
+
 def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> list[str]:
     """The commands that take a run further, a line each."""
     if status == "running" or reason in FINAL:
@@ -55,6 +60,8 @@ def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> lis
     for request in journal.requests(run_id):
         yes, no = ways_to_answer(journal, request)
         asked += [*question(request), f"Yes: {yes}", f"No:  {no}"]
+    if status != "failed" and on_cluster(journal, run_id):
+        return [*asked, f"A worker will {'then ' * bool(asked)}take it up."]
     return [*asked, f"{'Then go' if asked else 'Go'} on with: {command(journal, 'resume', run_id)}"]
 
 

@@ -1,6 +1,7 @@
 """`Journal`: the outside view of runs, for a web handler, a chat bot, the CLI and the console."""
 
 import asyncio
+import json
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -27,6 +28,10 @@ from surefoot.journal.store import is_live, open_database, read_events
 _COLUMNS = (
     "name, agent, scope, conversation, task, status, reason, created, updated,"
     " steps, input_tokens, output_tokens, usd"
+)
+_REQUESTS = (
+    "SELECT name, body FROM requests JOIN runs ON runs.id = requests.run"
+    " JOIN events ON events.run = requests.run AND events.seq = requests.seq"
 )
 _POLL = 0.2
 
@@ -141,9 +146,7 @@ class Journal:
         filters = {"(expires IS NULL OR expires >= ?)": clock.now(), "name = ?": run_id, "scope = ?": scope}
         given = {test: value for test, value in filters.items() if value is not None}
         rows = self._database.rows(
-            "SELECT name, body FROM requests JOIN runs ON runs.id = requests.run"
-            " JOIN events ON events.run = requests.run AND events.seq = requests.seq"
-            f" WHERE open = 1 AND answer IS NULL AND {' AND '.join(given)} ORDER BY at, events.seq",
+            f"{_REQUESTS} WHERE open = 1 AND answer IS NULL AND {' AND '.join(given)} ORDER BY at, events.seq",
             list(given.values()),
         )
         return [request_of(name, decode("Requested", body)) for name, body in rows]
@@ -168,6 +171,20 @@ class Journal:
             (agent, clock.now()),
         )
         return [name for (name,) in rows]
+
+    def _request(self, request_id: str) -> Request | None:
+        """A request, whether or not it still waits."""
+        rows = self._database.rows(f"{_REQUESTS} WHERE requests.id = ?", (request_id,))
+        return next((request_of(name, decode("Requested", body)) for name, body in rows), None)
+
+    def _origin(self, run_id: str) -> dict[str, Any] | None:
+        """What a command noted so as to find the run's agent again. None if there is no such run."""
+        rows = self._database.rows("SELECT origin FROM runs WHERE name = ?", (run_id,))
+        return next((json.loads(origin or "{}") for (origin,) in rows), None)
+
+    def _keep_origin(self, run_id: str, origin: dict[str, Any]) -> None:
+        with self._database.write() as transaction:
+            transaction.change("UPDATE runs SET origin = ? WHERE name = ?", (json.dumps(origin), run_id))
 
     def _id(self, run_id: str) -> int:
         if rows := self._database.rows("SELECT id FROM runs WHERE name = ?", (run_id,)):

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from surefoot.cli import answering, output, report
-from surefoot.cli.lookups import any_request
 from surefoot.cli.narration import call_text
 from surefoot.cli.options import JournalOption, existing_journal
 from surefoot.core.result import Request
@@ -127,9 +126,10 @@ def _answer(url: str | None, request_id: str, verb: str, say: Callable[[Request]
             raise SurefootError(f"that does not answer request {request.id}; use {ways}")
         journal.answer(request.id, answer)
         args = request.args | dict(answer.args or {}) if isinstance(answer, Approve) else request.args
+        go = go and not report.on_cluster(journal, request.run_id)
         (output.note if go else output.line)(f"{verb}: {one_line(call_text(request.action, args))}")
         if not go:
-            return output.line(f"Go on with: {report.command(journal, 'resume', request.run_id)}")
+            return output.line("\n".join(report.ways_on(journal, request.run_id, "waiting")))
 
         from surefoot.cli.driving import go_on
 
@@ -137,7 +137,7 @@ def _answer(url: str | None, request_id: str, verb: str, say: Callable[[Request]
 
 
 def _find(journal: Journal, request_id: str) -> Request:
-    if request := any_request(journal, request_id):
+    if request := journal._request(request_id):
         return request
     # A run's id is not taken for its request: repeated from history, it would approve the next one unseen.
     if waiting := journal.requests(request_id):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot.cli import lookups, output
+from surefoot.cli import output
 from surefoot.cli.loading import names_agent
 from surefoot.cli.options import (
     JournalOption,
@@ -90,14 +90,16 @@ def run(
     agent = launch.build(None if journal is None else Journal(journal))
 
     task: str | None = well_formed(" ".join(words))
-    if not words and run_id and lookups.has_run(agent.journal, run_id):
+    if not words and run_id and agent.journal._origin(run_id) is not None:
         task = None
     elif words == ["-"] or not (words or output.is_terminal(sys.stdin)):
         task = _piped_task()
     elif not (words or run_id or as_json):
         return driving.chat(agent, launch, scope, conversation)
     if task is not None and not task.strip():
-        raise typer.BadParameter('there is no task; give one in quotes, as in surefoot run "…", or on stdin')
+        raise typer.BadParameter(
+            'there is no task; give one in quotes, as in surefoot run "TASK", or on stdin'
+        )
     order = Order(task=task, run_id=run_id, scope=scope, conversation=conversation)
     driving.see_through(agent, launch, order, as_json=as_json)
 

@@ -1,0 +1,114 @@
+import getpass
+import signal
+import subprocess
+
+import pytest
+
+from surefoot import Journal
+from tests.cli.shell import COMMAND, PATIENCE, surefoot, until
+
+
+@pytest.fixture
+def request_id(cli, desk):
+    waiting = cli("run", "app.py", "Refund 250", "--run-id", "t-1", "--json")
+    assert (waiting.status, desk.ledger) == (4, [])
+    [request] = waiting.json["requests"]
+    assert f"surefoot approve {request['id']}\n" in waiting.err
+    return request["id"]
+
+
+def test_an_approval_drives_nothing_and_is_recorded(cli, desk, request_id):
+    assert "surefoot resume t-1" in cli("approve", request_id).out
+    assert desk.ledger == []
+    [deed] = cli("resume", "t-1", "--json").json["actions"]
+    assert (deed["approved_by"], desk.ledger) == (getpass.getuser(), ["A 250"])
+
+
+@pytest.mark.parametrize(
+    "edit", [("--set", "amount=120.000000000000000001"), ("--args", '{"amount": 120.000000000000000001}')]
+)
+def test_an_edited_amount_is_what_runs_digit_for_digit(cli, desk, request_id, edit):
+    ran = cli("approve", request_id, *edit, "--by", "ada", "--resume")
+    assert (ran.out, desk.ledger) == ("The shop said: refunded\n", ["A 120.000000000000000001"])
+    assert "approved by ada" in ran.err
+
+
+def test_an_edit_cannot_pass_a_hard_rule(cli, desk, request_id):
+    assert "500" in cli("approve", request_id, "--set", "amount=501", "--resume").out
+    assert desk.ledger == []
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["approve", "--set", "ammount=5"], "did you mean 'amount'"),
+        (["approve", "--set", "amount"], "NAME=VALUE"),
+        (["approve", "--args", "{amount: 5}"], "must be JSON"),
+        (["approve", "--args", '{"amount": NaN}'], "NaN is not a number"),
+        (["approve", "--args", "[5]"], "JSON object"),
+        (["resolve", "--done"], "use surefoot approve"),
+        (["resolve"], "either --done or --failed"),
+    ],
+)
+def test_a_mistaken_answer_leaves_the_request_open(cli, request_id, words, cause):
+    assert cause in cli(*words, request_id).complaint
+    assert [request.id for request in Journal().requests()] == [request_id]
+
+
+def test_a_runs_id_approves_nothing(cli, request_id):
+    assert request_id in cli("approve", "t-1").complaint
+    assert "surefoot runs --waiting" in cli("approve", "nothing").complaint
+    assert Journal().requests()
+
+
+def test_a_rejection_reaches_the_model_and_is_the_only_answer(cli, desk, request_id):
+    assert cli("reject", request_id, "--why", "out of warranty", "--by", "ada").status == 0
+    assert "already answered (reject, by ada)" in cli("approve", request_id).complaint
+    assert "out of warranty" in cli("resume", "t-1").out
+    assert desk.ledger == []
+
+
+@pytest.mark.parametrize(
+    ("outcome", "done"), [(["--done", "--value", "R-7"], 1), (["--failed", "--why", "R-7"], 0)]
+)
+def test_a_person_resolves_an_action_that_was_killed(cli, desk, outcome, done):
+    desk.hold("kill refund")
+    assert surefoot("run", "app.py", "Refund 40", "--run-id", "t-1").status == -signal.SIGKILL
+    waiting = cli("resume", "t-1", "--json")
+    [request] = waiting.json["requests"]
+    assert (waiting.status, waiting.json["reason"]) == (4, "unknown_outcome")
+    assert f"use surefoot resolve {request['id']} --done" in cli("approve", request["id"]).complaint
+    assert "R-7" in cli("resolve", request["id"], *outcome, "--resume").out
+    assert (len(Journal().result("t-1").actions), desk.ledger) == (done, ["A 40"])
+
+
+def test_a_live_run_has_one_driver_and_stops_before_its_action(cli, desk):
+    desk.hold("lookup")
+    command = [*COMMAND, "run", "app.py", "Refund 40", "--run-id", "t-1"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as running:
+        try:
+            until(desk.is_held)
+            assert "another caller" in cli("resume", "t-1").complaint
+            assert "stops before" in cli("stop", "t-1", "--why", "wrong customer").out
+        finally:
+            desk.release()
+        followed = cli("show", "t-1", "--follow").out
+        assert "stopped (operator)" in running.communicate(timeout=PATIENCE)[1]
+    assert (running.returncode, desk.ledger) == (3, [])
+    assert "stopped (operator)" in followed and "wrong customer" in followed
+
+
+def test_stopping_a_waiting_run_withdraws_its_request(cli, desk, request_id):
+    assert cli("stop", "t-1").out == "Run t-1 is stopped.\n"
+    assert "no longer open" in cli("approve", request_id).complaint
+    assert "already ended" in cli("stop", "t-1").out
+    assert (cli("resume", "t-1").status, desk.ledger) == (3, [])
+
+
+def test_a_run_on_a_cluster_is_left_to_its_workers_and_stays_theirs(cli, desk, request_id):
+    journal = Journal()
+    journal._keep_origin("t-1", journal._origin("t-1") | {"temporal": True})
+    assert "A worker will take it up" in cli("approve", request_id, "--resume").out
+    assert desk.ledger == []
+    assert cli("resume", "t-1", "--steps", 9).status == 0
+    assert journal._origin("t-1")["temporal"]
