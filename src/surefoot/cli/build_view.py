@@ -13,7 +13,7 @@ from rich.table import Table
 from surefoot.builder import Progress
 from surefoot.cli import output
 from surefoot.cli.narration import usage_text
-from surefoot.cli.report import STATUS_STYLES
+from surefoot.cli.report import standing
 from surefoot.text import one_line
 
 _FEATURE_STYLES = {"passing": "green", "failing": "yellow", "blocked": "red"}
@@ -84,7 +84,7 @@ def report(progress: Progress, *, every_feature: bool) -> None:
     if listed := [f for f in progress.features if every_feature or f.status == "blocked"]:
         rows = [[(f.status, _FEATURE_STYLES[f.status]), str(f.id), f.description] for f in listed]
         output.table(["STATUS", "ID", "DESCRIPTION"], rows)
-    output.line((progress.status, STATUS_STYLES[progress.status]), f": {progress.message}")
+    output.line(standing(progress.status, progress.reason), f": {progress.message}")
     shifts = f"{progress.shifts} shift{'s' * (progress.shifts != 1)}"
     totals = f"{progress.passing}/{len(progress.features)} features, {shifts}, {usage_text(progress.usage)}"
     output.line((f"{totals}, {progress.seconds:,.0f} s", "dim"))
