@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from surefoot import clock, secrets
 from surefoot.core.messages import Tokens
@@ -128,6 +129,12 @@ class HostedModel:
             return self._max_output
         usual = self._locate()[0].max_output + count(self._extra_body, "thinking", "budget_tokens")
         return min(usual, max(1, window // 4)) if (window := self.window) else usual
+
+    @property
+    def _server(self) -> tuple[str | None, int]:
+        """The host and port, for a span."""
+        url = urlsplit(self._locate()[1])
+        return url.hostname, url.port or (443 if url.scheme == "https" else 80)
 
     def cost(self, tokens: Tokens) -> Decimal | None:
         if self._price:

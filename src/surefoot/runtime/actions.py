@@ -53,7 +53,7 @@ async def act(seat: Seat, call: Call) -> None:
 def _as_intended(seat: Seat, call: Call, action: Action) -> Cleared:
     """An open action, with exactly the arguments that it was begun with."""
     tool, intent = seat.kit.tools.get(call.name), action.intent
-    problem = "no longer has that action"
+    problem = "now has it on another server" if tool and tool.origin else "no longer has that action"
     if tool and tool.kind == "action" and tool.origin == intent.origin:
         try:
             if (
@@ -149,7 +149,7 @@ class Landing:
         tool, attempt, error = self.tool, Attempt(self.seat, self.call, self.tool), ""
         self.attempt = attempt
         try:
-            with tracing.tool_span(tool, self.call.id, self.action.intent.args) as span:
+            with tracing.tool_span(self.seat, tool, self.call.id, self.action.intent.args) as span:
                 values = clearance.bind(tool, self.action.intent.args).values  # The function may change them.
                 self.returned = span.returned(await attempt.make(values))
             if not tool.checker:

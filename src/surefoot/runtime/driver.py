@@ -19,22 +19,23 @@ from surefoot.runtime.recall import recall_tool
 from surefoot.runtime.results import close
 from surefoot.runtime.session import Halt, Seat
 
+SUBMITTED = e.Ended("waiting", "pending", "submitted, and not yet taken up")
 MAX_SAME_HANDOFF = 2  # With no action done in between.
 
 
 async def drive(seat: Seat) -> e.Ended:
     """Advance a track until it ends. A halt that is meant for a track above passes through."""
-    track, claim = seat.track, seat.log.claim
+    track = seat.track
     if track.ended:
         return track.ended
-    with tracing.agent_span(track.agent, track.started.kind, claim.name, claim.conversation) as span:
+    with tracing.agent_span(seat) as span:
         try:
             ended = await _loop(seat)
         except Halt as halt:
             ended = halt.ended
             if halt.upto != track.path:
                 raise
-        span.ended(ended.status, ended.reason)
+        span.ended(ended)
     if track.path:  # The run's own end is journaled by whoever holds the run.
         seat.record(ended)
     return ended
@@ -91,7 +92,7 @@ async def _take_task(seat: Seat) -> None:
     if seat.kit.guards["input"] and people.rule(seat, "input", rulings, {"task": task}) != "allow":
         return
     if seat.session.order.submit and not seat.track.path:
-        raise Halt(e.Ended("waiting", "pending", "submitted, and not yet taken up"))
+        raise Halt(SUBMITTED)
 
 
 async def _hand_off(seat: Seat, call: Call) -> Seat:

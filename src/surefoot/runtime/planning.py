@@ -14,6 +14,7 @@ from surefoot.core.decide import MAX_CALLS, Terms, halted
 from surefoot.core.fold import OUTPUT_TYPE
 from surefoot.core.messages import Tokens, ToolCall
 from surefoot.core.verdicts import Ruling
+from surefoot.errors import SurefootError
 from surefoot.guards.narrowing import choices
 from surefoot.models.base import ModelError, Prompt, Reply
 from surefoot.runtime import people, tracing
@@ -34,7 +35,9 @@ async def prepare(seat: Seat) -> None:
     try:
         with seat.session.off_the_clock():
             await model.prepare()
-    except ModelError as error:
+    except SurefootError as error:
+        if not isinstance(error, ModelError) and model is seat.role.models[-1]:
+            raise  # A missing key is a mistake in the set-up, unless another model can take over.
         return _give_up(seat, str(error))
     seat.terms = Terms(model.name, model.max_output, model.window, model.cost)
 
@@ -91,7 +94,7 @@ async def _call(seat: Seat, prompt: Prompt) -> Reply | None:
         seat.record(e.Unanswered("the run was stopped first"))
         return None
     try:
-        with tracing.model_span(model, prompt) as span:
+        with tracing.model_span(seat, prompt) as span:
             reply = await model.reply(
                 prompt, seat.show if seat.session.order.deltas and streams(seat) else None
             )

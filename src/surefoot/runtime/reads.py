@@ -117,7 +117,7 @@ async def _retried(seat: Seat, tool: Tool, arguments: Arguments, call_id: str) -
     while True:
         limit = asyncio.timeout(tool.timeout)
         try:
-            with tracing.tool_span(tool, call_id, arguments.json) as span:
+            with tracing.tool_span(seat, tool, call_id, arguments.json) as span:
                 async with limit:
                     return span.returned(await invoke(tool.callee.function, **keywords))
         except ToolError:
