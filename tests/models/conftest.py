@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from surefoot.testing import FakeClock
+from tests.models.desk import Desk
 from tests.models.stand_in import PREFIXES, StandIn
 
 
@@ -22,3 +24,14 @@ def server(direct):
 @pytest.fixture(params=PREFIXES)
 def prefix(request):
     return request.param
+
+
+@pytest.fixture
+def clock():
+    with FakeClock() as clock:
+        yield clock
+
+
+@pytest.fixture
+def desk(tmp_path, clock):
+    return Desk(tmp_path)
