@@ -9,6 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
+MODERN = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 ORDER = {
     "type": "object",
     "properties": {
@@ -68,8 +69,10 @@ def answer(method, params):
         case "initialize":
             about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "shop", "version": "1"}}
             return {"result": {"protocolVersion": "2025-06-18", **about}}
+        case "server/discover" if plan.get("modern"):
+            return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}, **MODERN}}
         case "tools/list":
-            return {"result": page(params.get("cursor"))}
+            return {"result": page(params.get("cursor")) | (MODERN if plan.get("modern") else {})}
         case "tools/call":
             return call(params["name"], params.get("arguments") or {})
     return {"error": {"code": -32601, "message": "Method not found"}}

@@ -90,10 +90,16 @@ async def test_the_origin_follows_the_server_and_not_its_key(shop, other_shop):
     async def origin(server):
         return (await offered(server))["place_order"].origin
 
-    first = await origin(shop.server(env={"SHOP_TOKEN": "first-0123456789", "STAGE": "test"}))
-    assert first == await origin(shop.server(env={"SHOP_TOKEN": "second-0123456789", "STAGE": "test"}))
-    assert first != await origin(shop.server(env={"SHOP_TOKEN": "first-0123456789", "STAGE": "live"}))
-    assert first != await origin(other_shop.server(env={"SHOP_TOKEN": "first-0123456789", "STAGE": "test"}))
+    first = await origin(shop.server(env={"SHOP_TOKEN": "first-0123456789", "TOKEN_URL": "test.example.com"}))
+    assert first == await origin(
+        shop.server(env={"SHOP_TOKEN": "second-0123456789", "TOKEN_URL": "test.example.com"})
+    )
+    assert first != await origin(
+        shop.server(env={"SHOP_TOKEN": "first-0123456789", "TOKEN_URL": "live.example.com"})
+    )
+    assert first != await origin(
+        other_shop.server(env={"SHOP_TOKEN": "first-0123456789", "TOKEN_URL": "test.example.com"})
+    )
 
 
 @pytest.mark.parametrize(

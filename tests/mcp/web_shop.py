@@ -5,19 +5,24 @@ import signal
 import socket
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import uvicorn
 from mcp.server.mcpserver import MCPServer
+from pydantic import Field
 from starlette.responses import HTMLResponse, Response
 
 TOKEN = "web-shop-0123456789"
+Item = Annotated[
+    str, Field(json_schema_extra={"x-mcp-header": "Item"})
+]  # The call must repeat it in a header.
 
 
 def application(folder):
     shop = MCPServer("shop", log_level="CRITICAL")
 
     @shop.tool()
-    def place_order(item: str, then: str = "") -> str:
+    def place_order(item: Item, then: str = "") -> str:
         with open(folder / "orders", "a") as orders:
             print(item, file=orders)
         if then == "die":
@@ -43,7 +48,7 @@ def application(folder):
             app = Response(status_code=401)
         elif "sessions" in habits and headers.get(b"mcp-method") == b"server/discover":
             app = Response(status_code=400)
-        elif "forgets" in habits and b"mcp-session-id" in headers:
+        elif "forgets" in habits and b"mcp-session-id" in headers and scope["method"] == "POST":
             (folder / "gateway").write_text("sessions")
             app = Response(status_code=404)
         elif "502" in habits:

@@ -15,7 +15,9 @@ from surefoot.text import one_line
 
 Word = str | os.PathLike[str]
 
-_SECRET_NAME = re.compile(r"auth(?!or(?!iz))|key|token|secret|cookie|passw|credential|\bsig\b|_pat$", re.I)
+_SECRET_WORD = r"(?:auth(?:orization)?|key|token|secret|cookie|passw(?:or)?d|credentials?|\bsig|_pat)"
+_MAY_BE_SECRET = re.compile(_SECRET_WORD + r"s?(?![a-z])", re.IGNORECASE)
+_IS_SECRET = re.compile(_SECRET_WORD + "$", re.IGNORECASE)  # TOKEN_ADDRESS says which server it is.
 _SHORTEST_SECRET = 8  # MAX_TOKENS=100 is none.
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 _ASSIGNMENT = re.compile(r"(?:^|[?&])([\w-]+)(?:=|:(?!//))([^&]+)")
@@ -35,7 +37,7 @@ class Address:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     sse: bool = False
 
-    def secrets(self) -> Iterator[str]:
+    def secrets(self, names: re.Pattern[str]) -> Iterator[str]:
         """The values that go by a secret's name, and the passwords in URLs."""
         named = [*self.env.items(), *self.headers.items()]
         named += [(flag, value) for flag, value in pairwise(self.command) if re.fullmatch(r"--[\w-]+", flag)]
@@ -44,13 +46,13 @@ class Address:
             named += [("password", password) for password in _URL_PASSWORD.findall(word)]
         for name, value in named:
             secret = value.strip().rpartition(" ")[2]  # After "Bearer".
-            if _SECRET_NAME.search(name) and len(secret) >= _SHORTEST_SECRET:
+            if names.search(name) and len(secret) >= _SHORTEST_SECRET:
                 yield from {secret, unquote(secret)}
 
     def origin(self, tool: str) -> str:
         """What an approval is bound to. Secrets are left out, so that a new key is not a new server."""
         place = canonical([tool, self.command, self.env, self.cwd, self.url, self.headers])
-        for secret in sorted(self.secrets(), key=lambda secret: (-len(secret), secret)):
+        for secret in sorted(self.secrets(_IS_SECRET), key=lambda secret: (-len(secret), secret)):
             place = place.replace(canonical(secret)[1:-1], "")
         return f"{self.name}#{digest(place)[:16]}"
 
@@ -79,7 +81,7 @@ def address(
             raise SurefootError(f"cwd must be a path, not a {type(cwd).__name__}")
         command, folder = _command(target), os.path.expanduser(cwd) if cwd else None
         found = Address(name=name or _program(command), command=command, env=_texts(env, "env"), cwd=folder)
-    for secret in found.secrets():
+    for secret in found.secrets(_MAY_BE_SECRET):
         secrets.register(secret)
     return found
 
