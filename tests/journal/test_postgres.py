@@ -36,7 +36,8 @@ def test_a_thousand_live_runs_share_a_few_connections(url, journal):
     until(lambda: not here(url, "pg_stat_activity", "application_name = 'surefoot'"))
 
 
-def test_a_frozen_driver_is_taken_over_and_fenced_off_when_it_comes_back(url, database):
+def test_a_frozen_driver_is_taken_over_and_fenced_off_when_it_comes_back(url, database, monkeypatch):
+    monkeypatch.setattr(advisory, "RENEWAL", 0.05)
     code = """
 run = begin(database, 'a'); print(); input()
 for attempt in (lambda: add(run, e.Woke()), lambda: pay(run, 'old', 1)):
@@ -52,6 +53,7 @@ for attempt in (lambda: add(run, e.Woke()), lambda: pay(run, 'old', 1)):
         old.send_signal(signal.SIGCONT)
         assert old.communicate("\n")[0].split() == ["RunBusy", "RunBusy"]
     assert len(new.load()) == 2
+    until(lambda: here(url, "pg_locks", "locktype = 'advisory'") == 1)  # The new driver's, by now.
     assert pay(new, "new", 1, cap=1) is None
 
 

@@ -38,14 +38,19 @@ class AdvisoryLocks:
         self._turn = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
         self._held: dict[int, AdvisoryLock] = {}  # The server would grant one session the same lock twice.
-        self._lost: set[int] = set()  # Held here, but not on the server since the connection last broke.
+        self._lost: set[int] = set()  # Ours, but not on the server: taken over, or the connection broke.
         self._renewing: threading.Event | None = None
 
-    def lock(self, name: str) -> AdvisoryLock | None:
+    def lock(self, name: str, takeover: bool) -> AdvisoryLock | None:
         key = key_of(name)
         with self._turn:
-            if key in self._held or not self._ask("SELECT pg_try_advisory_lock(%s::bigint)", key)[0][0]:
-                return None
+            if key in self._held:
+                if not takeover:
+                    return None
+            elif not self._ask("SELECT pg_try_advisory_lock(%s::bigint)", key)[0][0]:
+                if not takeover:
+                    return None
+                self._lost.add(key)
             lock = self._held[key] = AdvisoryLock(self, key)
             if not self._renewing:
                 self._renewing = threading.Event()

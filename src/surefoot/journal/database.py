@@ -92,7 +92,10 @@ class Database(Protocol):
         With `wait=False` it is called on an event loop, and raises WouldBlock unless it can be instant.
         """
 
-    def lock(self, name: str, *, this_machine: bool = False) -> Lock | None:
-        """Take a lock that dies with its process, or return None if it is held, by this process included."""
+    def lock(self, name: str, *, takeover: bool = False) -> Lock | None:
+        """Take a lock that dies with its process, or return None if it is held, by this process included.
+
+        On a shared database `takeover` always succeeds, and the lock is really held once its holder lets go.
+        """
 
     def close(self) -> None: ...

@@ -123,9 +123,9 @@ class PostgreSQL:
                 yield _Transaction(cursor.connection)
                 cursor.connection.commit()
 
-    def lock(self, name: str, *, this_machine: bool = False) -> Lock | None:
+    def lock(self, name: str, *, takeover: bool = False) -> Lock | None:
         with self._explained():
-            return self._locks.lock(f"{os.uname().nodename}:{name}" if this_machine else name)
+            return self._locks.lock(name, takeover)
 
     def close(self) -> None:
         with self._opening:

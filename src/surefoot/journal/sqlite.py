@@ -116,7 +116,7 @@ class SQLite:
                     writer.raw.rollback()
             writer.turn.release()
 
-    def lock(self, name: str, *, this_machine: bool = False) -> Lock | None:
+    def lock(self, name: str, *, takeover: bool = False) -> Lock | None:
         if not self.path:
             return self._locks.lock(name)
         with self._explained():

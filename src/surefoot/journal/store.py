@@ -192,23 +192,23 @@ def claim(
 ) -> Claim:
     """Take a run, new or old, or raise RunBusy.
 
-    `takeover` is for a caller that knows the last driver to be lost, though it may still hold its locks.
+    `takeover` is for a caller that knows the last driver to be lost, though it may still hold its lock.
+    A conversation is never taken over, since another of its turns may be the holder.
     """
     locks: list[Lock] = []
 
-    def take(lock_name: str, what: str) -> None:
+    def take(lock_name: str, what: str, takeover: bool = False) -> None:
         for _ in range(3):  # Someone who only looks whether the run is live holds its lock for an instant.
-            if lock := database.lock(lock_name):
+            if lock := database.lock(lock_name, takeover=takeover):
                 return locks.append(lock)
             time.sleep(0.005)
-        if not (takeover and database.shared):
-            raise RunBusy(f"{what} is being driven by another caller; wait for it to finish")
+        raise RunBusy(f"{what} is being driven by another caller; wait for it to finish")
 
     try:
         find = "SELECT id, epoch, agent, scope, conversation FROM runs WHERE name = ?"
         with database.write() as transaction:  # This opens the journal, so its folder exists for the locks.
             known = transaction.rows(find, (name,))
-        take(f"run:{name}", f"run {name}")
+        take(f"run:{name}", f"run {name}", takeover)
         whose, talk = known[0][3:] if known else (scope, conversation)
         if talk is not None:
             take(f"conversation:{json.dumps([whose, talk])}", f"conversation {talk}")

@@ -1,0 +1,233 @@
+"""One run for each slot, and one at a time. The journal is the only memory that a scheduler has."""
+
+import json
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from surefoot import clock
+from surefoot.core.arguments import digest
+from surefoot.core.result import Result, instant
+from surefoot.errors import RunBusy, SurefootError
+from surefoot.journal.database import Lock, Row
+from surefoot.journal.feed import Event
+from surefoot.journal.journal import Journal, default_url
+from surefoot.journal.ledger import UNSETTLED
+from surefoot.journal.sqlite import SQLite
+from surefoot.notify import Notifier
+from surefoot.runtime.order import Order
+from surefoot.runtime.runnable import Runnable
+from surefoot.runtime.threads import in_thread, uninterrupted
+from surefoot.schedule.timetable import Timetable
+
+GRACE = 60  # Seconds late that a slot may still start.
+POLL = 2.0  # Seconds between looks at the clock, and at a cycle that waits for its answer.
+RECHECK = 30.0  # Seconds between looks at an action that is pending.
+
+_HOLDS = {
+    "approval": "waits for approval",
+    "unknown_outcome": "has an action whose outcome is unknown",
+    "": "has not finished",
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Skipped:
+    """A slot that got no run. Slots that were missed in a row are one of these, named for the last."""
+
+    run_id: str
+    reason: str  # "held", "missed", "taken" or "error".
+    why: str
+
+
+Outcome = Result[Any] | Skipped
+
+
+class Schedule:
+    """Gives an agent or workflow the same task in each slot.
+
+    Args:
+        every: An interval, such as "1h". Slots count from the epoch, so hourly ones fall on the hour.
+        cron: Five fields, read in `timezone` (UTC by default).
+        name: Begins each run's id, as in "desk@2030-01-01T09:00:00Z". Default: the agent's, and the scope.
+    """
+
+    def __init__(
+        self,
+        agent: Runnable[Any, Any],
+        task: str,
+        *,
+        every: clock.Duration | None = None,
+        cron: str | None = None,
+        timezone: str | None = None,
+        name: str | None = None,
+        scope: str | None = None,
+        origin: dict[str, Any] | None = None,
+    ) -> None:
+        self._timetable = Timetable.of(every, cron, timezone)
+        require_explicit(agent.journal, "a schedule")
+        self.agent, self.task, self.scope = agent, task, scope
+        self.name = name or (agent.name if scope is None else f"{agent.name}/{scope}")
+        Order(task, self._run_id(0), scope).checked()
+        self._mark = digest(agent.name, task, json.dumps(scope))
+        self._origin = {**(origin or {}), "schedule": self._mark}
+
+    async def cycles(
+        self, *, notifier: Notifier | None = None, listen: Callable[[Event], None] | None = None
+    ) -> AsyncIterator[Outcome]:
+        """Keep the schedule here, for ever. Yields each cycle as it comes to rest, and each skip."""
+        notifier = notifier or Notifier(None)
+
+        def hear(event: Event) -> None:
+            notifier.hear(event)
+            if listen:
+                listen(event)
+
+        order, every = Order(listen=hear), self._timetable.every
+        # An interval begins with the slot that it is in, however late.
+        done, grace = clock.now() - (every or GRACE), max(every, GRACE)
+        unfinished, proven = True, False
+        while True:
+            outcomes: list[Outcome] = []
+            due = self._timetable.between(done, clock.now())
+            try:
+                if unfinished or due:
+                    outcomes += await self._catch_up(order, eager=bool(due))
+                due = self._timetable.between(done, clock.now())
+                late = bool(due) and clock.now() - due[-1] > grace
+                if missed := due if late else due[:-1]:
+                    outcomes += await self._missed(missed)
+                    done = missed[-1]
+                if due and not late:
+                    outcomes += await self._start(due[-1], order)
+                    done, grace = due[-1], GRACE
+                unfinished, proven = bool(await self._unfinished()), True
+            except RunBusy:
+                unfinished = True  # Another scheduler has the turn. It may yet die, so we look again.
+            except SurefootError as error:
+                if not proven:  # The set-up is wrong. Later on, it is an outage to sit out.
+                    raise
+                if due and done < due[-1]:
+                    done = due[-1]
+                    outcomes.append(Skipped(run_id=self._run_id(done), reason="error", why=str(error)))
+                unfinished = True
+            for outcome in outcomes:
+                self._report(outcome, notifier)
+                yield outcome
+            wait = self._timetable.after(done) - clock.now()
+            # Short sleeps, since the clock that they run on stands still while the machine is suspended.
+            await clock.sleep(min(POLL, wait) if wait > 0 else min(POLL, every or POLL) / 4)
+
+    def _run_id(self, slot: int) -> str:
+        return f"{self.name}@{instant(slot):%Y-%m-%dT%H:%M:%SZ}"
+
+    def _report(self, outcome: Outcome, notifier: Notifier) -> None:
+        if isinstance(outcome, Skipped):
+            notifier._tell(
+                "skipped", outcome.run_id, self.agent.name, reason=outcome.reason, message=outcome.why
+            )
+
+    async def _fire(self, moment: int, order: Order, notifier: Notifier) -> list[Outcome]:
+        """One cycle, for a scheduler that keeps the time itself and starts no other while this one lasts."""
+        timetable = self._timetable
+        outcomes = await self._catch_up(order, eager=True)
+        # If it is late, it stands in for the newest slot, for which nothing else will be started.
+        if due := timetable.between(moment - (timetable.every or 1), max(moment, clock.now())):
+            outcomes += await self._missed(due[:-1]) + await self._start(due[-1], order)
+            outcomes += await self._missed(timetable.between(due[-1], clock.now()))
+        for outcome in outcomes:
+            self._report(outcome, notifier)
+        return outcomes
+
+    async def _catch_up(self, order: Order, *, eager: bool) -> list[Outcome]:
+        """Take further the earlier cycles that were answered, lost their process or are pending."""
+        results: list[Outcome] = []
+        if not (unfinished := await self._unfinished()):
+            return results
+        async with self._turn():
+            ready = await in_thread(lambda: self.agent.journal._ready(self.agent.name))
+            for run_id, status, reason, updated in unfinished:
+                if reason == "pending" or status in ("failed", "stopped"):
+                    worthwhile = eager or clock.now() - updated >= RECHECK
+                else:
+                    worthwhile = run_id in ready
+                if worthwhile:
+                    with suppress(RunBusy):  # Someone resumed it by hand.
+                        result = await self.agent._advance(replace(order, run_id=run_id))
+                        results += [] if result.reason == reason == "pending" else [result]
+        return results
+
+    async def _start(self, slot: int, order: Order) -> list[Outcome]:
+        run_id = self._run_id(slot)
+        async with self._turn():
+            for (origin,) in await self._rows(
+                "SELECT origin FROM runs WHERE name = ? AND task <> ''", run_id
+            ):
+                if json.loads(origin or "{}").get("schedule", self._mark) == self._mark:
+                    return []
+                why = "it was run with another task; a second schedule needs a name of its own"
+                return [Skipped(run_id=run_id, reason="taken", why=why)]
+            if await self._rows("SELECT 1 FROM tombstones WHERE name = ?", digest(run_id)):
+                return []
+            for earlier, _, reason, _ in await self._unfinished():
+                why = f"run {earlier} {_HOLDS.get(reason, 'has an action that is not confirmed yet')}"
+                return [Skipped(run_id=run_id, reason="held", why=why)]
+            order = replace(order, task=self.task, run_id=run_id, scope=self.scope, origin=self._origin)
+            return [await self.agent._advance(order)]
+
+    async def _missed(self, slots: Sequence[int]) -> list[Outcome]:
+        if not slots or await self._rows("SELECT 1 FROM runs WHERE name = ?", self._run_id(slots[-1])):
+            return []  # Another scheduler ran it.
+        count = "1 slot" if len(slots) == 1 else f"{len(slots):,} slots"
+        why = f"{count} went by while a cycle ran, or while the scheduler could not"
+        return [Skipped(run_id=self._run_id(slots[-1]), reason="missed", why=why)]
+
+    async def _unfinished(self) -> list[Row]:
+        """The cycles that hold later ones: any that may yet act, and any whose action is not settled."""
+        return await self._rows(
+            "SELECT name, status, reason, updated FROM runs"
+            " WHERE status IN ('running', 'waiting', 'failed', 'stopped') AND substr(name, 1, ?) = ?"
+            " AND length(name) = ? AND (status IN ('running', 'waiting')"
+            " OR EXISTS (SELECT 1 FROM actions WHERE run = runs.id AND settled = ?))"
+            " AND task <> '' ORDER BY id",
+            len(self.name) + 1,
+            f"{self.name}@",
+            len(self._run_id(0)),
+            UNSETTLED,
+        )
+
+    async def _rows(self, sql: str, *parameters: Any) -> list[Row]:
+        return await in_thread(lambda: self.agent.journal._database.rows(sql, parameters))
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        database = self.agent.journal._database
+        taken: list[Lock | None] = []
+
+        def take() -> None:
+            with database.write():  # This opens the journal, so its folder exists for the lock.
+                pass
+            taken.append(database.lock(f"schedule:{self.name}"))
+
+        try:
+            await uninterrupted(in_thread(take))
+            if not taken[0]:
+                raise RunBusy(f"schedule {self.name} is in a cycle elsewhere; wait for it to finish")
+            yield
+        finally:
+            for lock in filter(None, taken):
+                await uninterrupted(in_thread(lock.release))
+
+
+def require_explicit(journal: Journal, what: str) -> None:
+    """The journal alone keeps work from being done twice, so it must not depend on who runs the command."""
+    database = journal._database
+    default = None if os.environ.get("SUREFOOT_JOURNAL") else Path(default_url()).resolve()
+    if isinstance(database, SQLite) and database.path in (None, default):
+        raise SurefootError(
+            f"{what} needs a journal of its own that lasts; name a file or a postgresql:// URL"
+            " with journal=, --journal or SUREFOOT_JOURNAL"
+        )

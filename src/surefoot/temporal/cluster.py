@@ -1,0 +1,226 @@
+"""`Cluster`: hand runs and schedules to Temporal, or serve them."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import timedelta
+from functools import partial
+from typing import Any, Self
+
+from temporalio import client as temporal
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from surefoot import clock, secrets
+from surefoot.core.result import Result
+from surefoot.errors import RunBusy, SurefootError
+from surefoot.journal.store import Claim, read_events
+from surefoot.notify import Notifier
+from surefoot.runtime.advance import _check_same
+from surefoot.runtime.order import Order
+from surefoot.runtime.runnable import Runnable
+from surefoot.runtime.threads import in_thread
+from surefoot.schedule.cycles import GRACE, Schedule, require_explicit
+from surefoot.schedule.timetable import Timetable
+from surefoot.temporal import outbox
+from surefoot.temporal.orchestration import PATIENCE, CycleWorkflow, Plan, queue_of, wake, workflow_id
+from surefoot.temporal.worker import worker_for
+from surefoot.text import one_line
+
+
+class Cluster:
+    """A Temporal namespace. Everyone who uses it for an agent must give that agent the same journal."""
+
+    def __init__(self, client: temporal.Client) -> None:
+        self._client = client
+
+    @classmethod
+    async def connect(cls, address: str | None = None) -> Self:
+        """Connect by Temporal's own settings: the TEMPORAL_* variables, and its configuration file."""
+        try:
+            options = ClientConfig.load_client_connect_config()
+        except (RuntimeError, OSError, ValueError) as error:
+            raise SurefootError(f"Temporal's settings: {_said(error)}; correct them") from None
+        secrets.register(options.get("api_key") or "")
+        address = options["target_host"] = address or options.get("target_host") or "localhost:7233"
+        try:
+            async with asyncio.timeout(PATIENCE.total_seconds()):
+                return cls(await temporal.Client.connect(**options))
+        except (RuntimeError, OSError, ValueError) as error:
+            raise SurefootError(
+                f"cannot connect to Temporal at {address} ({_said(error)}); check that it is up,"
+                " the HOST:PORT, and any TEMPORAL_TLS_* settings or TEMPORAL_API_KEY"
+            ) from None
+
+    async def submit(
+        self,
+        agent: Runnable[Any, Any],
+        task: str | None = None,
+        *,
+        run_id: str | None = None,
+        scope: str | None = None,
+        conversation: str | None = None,
+    ) -> str:
+        """Journal the task, queue the run and return its id. As with `run`, an id that exists goes on."""
+        return await self._submit(
+            agent, Order(task=task, run_id=run_id, scope=scope, conversation=conversation)
+        )
+
+    async def result(self, agent: Runnable[Any, Any], run_id: str) -> Result[Any]:
+        """Wait until the run is over or needs a person. Its output is JSON values."""
+        journal, handle = agent.journal, self._client.get_workflow_handle(workflow_id(agent.name, run_id))
+
+        def at_rest() -> Result[Any] | None:
+            # An answer that no worker has taken up yet leaves the run's last result standing.
+            result = journal.result(run_id)
+            if result and result.status == "waiting":
+                unanswered = len(journal.requests(run_id)) == len(result.requests)
+                return result if unanswered and result.reason != "pending" else None
+            return result
+
+        while True:
+            with self._explained(missing_ok=True):
+                await handle.result()
+            if result := await in_thread(at_rest):
+                return result
+            await asyncio.sleep(outbox.POLL)
+
+    async def schedule(self, schedule: Schedule) -> None:
+        """Create the Temporal Schedule of that name, or change it. One that was paused stays so."""
+        name, timetable = f"surefoot/{schedule.name}", schedule._timetable
+        plan = Plan(schedule.name, schedule.task, schedule.scope, **asdict(timetable))
+        wanted = temporal.Schedule(
+            temporal.ScheduleActionStartWorkflow(
+                CycleWorkflow.run, plan, id=name, task_queue=queue_of(schedule.agent.name)
+            ),
+            _spec(timetable),
+            temporal.SchedulePolicy(temporal.ScheduleOverlapPolicy.SKIP, timedelta(seconds=GRACE)),
+        )
+
+        def change(now: temporal.ScheduleUpdateInput) -> temporal.ScheduleUpdate:
+            return temporal.ScheduleUpdate(replace(wanted, state=now.description.schedule.state))
+
+        with self._explained():
+            try:
+                await self._client.create_schedule(
+                    name, wanted, trigger_immediately=bool(timetable.every), rpc_timeout=PATIENCE
+                )
+            except temporal.ScheduleAlreadyRunningError:
+                await self._client.get_schedule_handle(name).update(change, rpc_timeout=PATIENCE)
+
+    async def serve(
+        self,
+        *agents: Runnable[Any, Any],
+        concurrency: int = 50,
+        heartbeat: clock.Duration = 30,
+        drain: clock.Duration = 20,
+        notify: str | None = None,
+    ) -> None:
+        """Be a worker for these agents and workflows until cancelled, and then drain.
+
+        Args:
+            concurrency: How many runs of each are driven here at once.
+            heartbeat: How long a worker may be silent before its runs go to another.
+            drain: How long runs get to finish here once cancelled. The rest are handed on between actions.
+            notify: A URL to post to. See `surefoot.notify`.
+        """
+        beat, grace = clock.seconds(heartbeat, "heartbeat"), clock.seconds(drain, "drain")
+        if beat < 1 or concurrency < 1:
+            raise SurefootError("a worker needs a heartbeat of 1s or more, and a concurrency of 1 or more")
+        if not agents or len({agent.name for agent in agents}) < len(agents):
+            raise SurefootError("a worker serves one or more agents; give each a name= of its own")
+        for agent in agents:
+            require_explicit(agent.journal, "a worker")
+            await in_thread(partial(agent.journal.runs, limit=0))  # A wrong URL is best found out now.
+        async with Notifier(notify) as notifier:
+            workers = [
+                worker_for(
+                    self._client, agent, notifier, concurrency=concurrency, heartbeat=beat, drain=grace
+                )
+                for agent in agents
+            ]
+            polling = [asyncio.create_task(worker.run()) for worker in workers]
+            relays = [
+                asyncio.create_task(outbox.relay(self._client, agent.journal._database, agent.name))
+                for agent in agents
+            ]
+            try:
+                ended, _ = await asyncio.wait([*polling, *relays], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for relay in relays:
+                    relay.cancel()
+                await asyncio.gather(*(worker.shutdown() for worker in workers))
+                await asyncio.gather(*polling, *relays, return_exceptions=True)
+            raise self._error(ended.pop().exception())
+
+    async def _submit(self, agent: Runnable[Any, Any], order: Order) -> str:
+        require_explicit(agent.journal, "submitting a run")
+        order = replace(order, submit=True, origin=(order.origin or {}) | outbox.MARK).checked()
+        run_id = order.run_id
+        assert run_id is not None
+        await _journal_task(agent, order)
+        await in_thread(lambda: outbox.adopt(agent.journal._database, run_id))
+        try:
+            with self._explained():
+                await wake(self._client, agent.name, run_id)
+        except SurefootError as error:
+            raise SurefootError(f"{error}. Run {run_id} is journaled, and a worker will find it") from None
+        return run_id
+
+    @contextmanager
+    def _explained(self, *, missing_ok: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except (RPCError, temporal.WorkflowFailureError) as error:
+            if not (missing_ok and getattr(error, "status", None) in (None, RPCStatusCode.NOT_FOUND)):
+                raise self._error(error) from None
+
+    def _error(self, error: BaseException | None) -> SurefootError:
+        address = self._client.service_client.config.target_host
+        return SurefootError(
+            f"Temporal at {address}: {_said(error)}; check the server, TEMPORAL_NAMESPACE and your credentials"
+        )
+
+
+async def _journal_task(agent: Runnable[Any, Any], order: Order) -> None:
+    """The input guards run here, so that what they take out never reaches the journal."""
+    deadline = time.monotonic() + PATIENCE.total_seconds()
+    while not await in_thread(lambda: _is_journaled(agent, order)):
+        try:
+            result = await agent._advance(order)
+        except RunBusy:  # Another submitter has it, and may yet die without storing the task.
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.05)
+        else:
+            if result.status == "failed":
+                raise SurefootError(f"run {result.run_id} was not submitted: {result.message}")
+            return
+
+
+def _is_journaled(agent: Runnable[Any, Any], order: Order) -> bool:
+    """This takes no claim, which a worker may be holding."""
+    database = agent.journal._database
+    find = "SELECT name, id, epoch, agent, scope, conversation FROM runs WHERE name = ? AND task <> ''"
+    for row in database.rows(find, (order.run_id,)):
+        _check_same(Claim(database, *row), agent._role, order, read_events(database, row[1], until=1))
+        return True
+    return False
+
+
+def _spec(timetable: Timetable) -> temporal.ScheduleSpec:
+    if timetable.every:
+        return temporal.ScheduleSpec(
+            intervals=[temporal.ScheduleIntervalSpec(timedelta(seconds=timetable.every))]
+        )
+    minute, hour, day, month, weekday = timetable.cron.split()
+    expressions = [timetable.cron]
+    if not (day.startswith("*") or weekday.startswith("*")):  # Cron takes either; Temporal would want both.
+        expressions = [f"{minute} {hour} {day} {month} *", f"{minute} {hour} * {month} {weekday}"]
+    return temporal.ScheduleSpec(cron_expressions=expressions, time_zone_name=timetable.timezone)
+
+
+def _said(error: BaseException | None) -> str:
+    return one_line(secrets.scrub(str(error))).rstrip(".") or "no answer"

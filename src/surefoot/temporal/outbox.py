@@ -1,0 +1,78 @@
+"""Wakes the runs that the journal says can go on.
+
+Whoever answers a request writes only to the journal, and the run stays due until it has been advanced. So
+there is no signal that could be lost, and the CLI and the console need not know of Temporal.
+"""
+
+import asyncio
+import json
+import logging
+import time
+from typing import NoReturn
+
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from surefoot import clock
+from surefoot.errors import SurefootError
+from surefoot.journal.database import Database
+from surefoot.runtime.threads import in_thread
+from surefoot.temporal.orchestration import wake
+
+MARK = {"temporal": True}  # In the origin of each run that is the workers' to drive.
+POLL = 0.5
+REPEAT = 5.0  # Seconds before a run that is still due is woken again.
+STRAY = 30.0  # Seconds that an unfinished run may lie idle before we make sure that Temporal knows of it.
+
+_OURS = "agent = ? AND origin LIKE ?"
+_MARKED = f"%{json.dumps(MARK)[1:-1]}%"
+_log = logging.getLogger("surefoot")
+
+
+def adopt(database: Database, run_id: str) -> None:
+    """Make a run the workers', wherever it began."""
+    [(stored,)] = database.rows("SELECT origin FROM runs WHERE name = ?", (run_id,))
+    if (origin := json.loads(stored or "{}")) != origin | MARK:
+        with database.write(durable=True) as transaction:
+            transaction.change(
+                "UPDATE runs SET origin = ? WHERE name = ?", (json.dumps(origin | MARK), run_id)
+            )
+
+
+def _answered(database: Database, agent: str) -> list[tuple[str, str]]:
+    return database.rows(
+        "SELECT name, requests.id FROM requests JOIN runs ON runs.id = run"
+        f" WHERE open = 1 AND (answer IS NOT NULL OR expires < ?) AND status = 'waiting' AND {_OURS}",
+        (clock.now(), agent, _MARKED),
+    )
+
+
+def _strays(database: Database, agent: str) -> list[tuple[str, str]]:
+    """Most are merely queued or slow. But a submitter can die before it reaches Temporal."""
+    return database.rows(
+        "SELECT name, '' FROM runs WHERE status IN ('running', 'waiting') AND reason IN ('', 'pending')"
+        f" AND updated < ? AND {_OURS} AND task <> '' ORDER BY updated LIMIT 100",
+        (clock.now() - STRAY, agent, _MARKED),
+    )
+
+
+async def relay(client: Client, database: Database, agent: str) -> NoReturn:
+    woken: dict[tuple[str, str], float] = {}
+    swept, failing = -STRAY, False
+    while True:
+        now = time.monotonic()
+        woken = {cause: at for cause, at in woken.items() if now - at < REPEAT}
+        try:
+            due = await in_thread(lambda: _answered(database, agent))
+            if now - swept >= STRAY:
+                due, swept = due + await in_thread(lambda: _strays(database, agent)), now
+            for cause in due:
+                if cause not in woken:
+                    await wake(client, agent, cause[0])
+                    woken[cause] = time.monotonic()
+            failing = False
+        except (SurefootError, RPCError) as error:
+            if not failing:
+                _log.warning("cannot wake runs for now: %s", error)
+            failing = True
+        await asyncio.sleep(POLL)

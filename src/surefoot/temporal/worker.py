@@ -1,0 +1,136 @@
+"""The Temporal worker for one agent. Its activities advance a run, which is always safe to repeat."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity, worker, workflow
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from surefoot.core.arguments import digest
+from surefoot.errors import RunBusy, SurefootError
+from surefoot.journal.feed import Event
+from surefoot.notify import Notifier
+from surefoot.runtime.order import Order
+from surefoot.runtime.runnable import Runnable
+from surefoot.runtime.threads import in_thread
+from surefoot.schedule import Schedule, Skipped
+from surefoot.secrets import describe, scrub
+from surefoot.temporal.orchestration import ADVANCE, TAKE_SLOT, CycleWorkflow, Plan, RunWorkflow, queue_of
+from surefoot.temporal.outbox import MARK
+from surefoot.text import one_line
+
+STUCK = 5  # The attempt at which an error is no longer taken for a passing one, and someone is told.
+
+_log = logging.getLogger("surefoot")
+
+
+@dataclass(frozen=True)
+class _Activities:
+    agent: Runnable[Any, Any]
+    notifier: Notifier
+
+    @activity.defn(name=ADVANCE)
+    async def advance(self, run_id: str) -> str:
+        # Temporal tries again only once it has given up on the last attempt, which may merely be frozen.
+        order = Order(run_id=run_id, takeover=activity.info().attempt > 1, listen=self._hear)
+        return await self._attempt(run_id, self._advance(order))
+
+    @activity.defn(name=TAKE_SLOT)
+    async def take_slot(self, plan: Plan, moment: int) -> str:
+        return await self._attempt(plan.name, self._cycle(plan, moment))
+
+    async def _advance(self, order: Order) -> str:
+        try:
+            return (await self.agent._advance(order)).reason
+        except SurefootError:
+            database, mark = self.agent.journal._database, digest(order.run_id or "")
+            if await in_thread(lambda: database.rows("SELECT 1 FROM tombstones WHERE name = ?", [mark])):
+                return "pruned"
+            raise
+
+    async def _cycle(self, plan: Plan, moment: int) -> str:
+        times: dict[str, Any] = (
+            {"cron": plan.cron, "timezone": plan.timezone} if plan.cron else {"every": plan.every}
+        )
+        schedule = Schedule(self.agent, plan.task, name=plan.name, scope=plan.scope, origin=MARK, **times)
+        for outcome in await schedule._fire(moment, Order(listen=self._hear), self.notifier):
+            if isinstance(outcome, Skipped):
+                _log.info("skipped: slot %s: %s", outcome.run_id, outcome.why)
+        return "done"
+
+    async def _attempt(self, name: str, work: Awaitable[str]) -> str:
+        info = activity.info()
+        assert info.heartbeat_timeout
+        beating = asyncio.create_task(_beat(info.heartbeat_timeout.total_seconds() / 5))
+        try:
+            return await work
+        except RunBusy:
+            return "busy"  # Not an error, whose retry would take the run from a driver that is well.
+        except Exception as error:
+            why = one_line(scrub(str(error)) if isinstance(error, SurefootError) else describe(error), 1000)
+            _log.warning("%s will be tried again: %s", name, why)
+            if info.attempt == STUCK:
+                self.notifier._tell("failed", name, self.agent.name, reason="stuck", message=why)
+            raise ApplicationError(why, category=ApplicationErrorCategory.BENIGN) from None
+        finally:
+            beating.cancel()
+
+    def _hear(self, event: Event) -> None:
+        self.notifier.hear(event)
+        if event.type == "end" and not event.path:
+            _log.info("%s (%s): run %s", event.data["status"], event.data["reason"], event.run_id)
+
+
+async def _beat(interval: float) -> None:
+    while True:
+        activity.heartbeat()
+        await asyncio.sleep(interval)
+
+
+def _timing(heartbeat: timedelta) -> worker.Interceptor:
+    """Sets the activities' heartbeat timeout, so that it is the workers' setting and not each submitter's."""
+
+    class Outbound(worker.WorkflowOutboundInterceptor):
+        def start_activity(self, input: worker.StartActivityInput) -> workflow.ActivityHandle[Any]:
+            return super().start_activity(replace(input, heartbeat_timeout=heartbeat))
+
+    class Inbound(worker.WorkflowInboundInterceptor):
+        def init(self, outbound: worker.WorkflowOutboundInterceptor) -> None:
+            super().init(Outbound(outbound))
+
+    class Timing(worker.Interceptor):
+        def workflow_interceptor_class(self, input: worker.WorkflowInterceptorClassInput) -> type[Inbound]:
+            return Inbound
+
+    return Timing()
+
+
+def worker_for(
+    client: Client,
+    agent: Runnable[Any, Any],
+    notifier: Notifier,
+    *,
+    concurrency: int,
+    heartbeat: float,
+    drain: float,
+) -> worker.Worker:
+    activities = _Activities(agent, notifier)
+    return worker.Worker(
+        client,
+        task_queue=queue_of(agent.name),
+        workflows=[RunWorkflow, CycleWorkflow],
+        activities=[activities.advance, activities.take_slot],
+        # The workflows are ours and hold no user code, so the sandbox would only cost an import for each run.
+        workflow_runner=worker.UnsandboxedWorkflowRunner(),
+        # A cached workflow is tied to its worker, and waits on it if that dies. These replay in no time.
+        max_cached_workflows=0,
+        interceptors=[_timing(timedelta(seconds=heartbeat))],
+        max_concurrent_activities=concurrency,
+        max_heartbeat_throttle_interval=timedelta(seconds=heartbeat / 3),
+        graceful_shutdown_timeout=timedelta(seconds=drain),
+    )

@@ -1,0 +1,1 @@
+from tests.journal.conftest import postgres_url, url  # noqa: F401

@@ -1,0 +1,109 @@
+import asyncio
+import threading
+
+import pytest
+
+from surefoot import Agent, Budget, Pending, Policy, SurefootError, action, notify
+from surefoot.models import ModelError
+from surefoot.notify import Notifier
+from surefoot.runtime.order import Order
+from surefoot.testing import FakeClock, ScriptedModel, call
+from tests.receiver import Receiver
+from tests.services import free_port
+
+
+@action
+def pay(to: str) -> str:
+    """Pay."""
+    return "paid"
+
+
+def payer(script=None, policy="[actions.pay]", tools=(pay,), **options):
+    model = ScriptedModel(script or [call("pay", to="private-iban"), "Paid."])
+    return Agent(model, name="payer", tools=tools, policy=Policy.parse(policy), **options)
+
+
+async def heard(url, agent, run_id="a"):
+    async with Notifier(url) as notifier:
+        return await agent._advance(Order("Pay.", run_id, listen=notifier.hear))
+
+
+async def test_an_action_is_reported_without_its_arguments_and_with_no_markup():
+    with Receiver() as receiver:
+        result = await heard(receiver.url, payer(), "<!channel>")
+    [message] = receiver.messages
+    assert message.pop("at").endswith("+00:00")
+    assert message == {
+        "event": "confirmed",
+        "run_id": "<!channel>",
+        "agent": "payer",
+        "action": "pay",
+        "key": result.actions[0].key,
+        "text": "payer: confirmed (pay), run &lt;!channel&gt;",
+    }
+
+
+async def test_a_run_that_waits_stops_or_fails_is_reported_and_one_that_answers_is_not():
+    with Receiver() as receiver:
+        await heard(receiver.url, payer(policy=""), "a")
+        await heard(receiver.url, payer(budget=Budget(steps=0)), "b")
+        await heard(receiver.url, payer([ModelError("no key")]), "c")
+        await heard(receiver.url, payer(["Nothing to pay."]), "d")
+    assert receiver.told("run_id", "event", "reason") == [
+        ("a", "waiting", "approval"),
+        ("b", "stopped", "steps"),
+        ("c", "failed", "model_error"),
+    ]
+
+
+async def test_a_pending_run_is_reported_once():
+    slow = action(wait=0)(pay.callee.function)
+    slow.check(lambda: Pending())
+    agent = payer(tools=[slow])
+    with Receiver() as receiver:
+        async with Notifier(receiver.url) as notifier:
+            for _ in range(3):
+                await agent._advance(Order("Pay.", "a", listen=notifier.hear))
+    assert receiver.told("event", "reason") == [("waiting", "pending")]
+
+
+@pytest.mark.parametrize(
+    ("statuses", "lost"), [([503, 429, 200], False), ([500, 500, 500], True), ([404], True), ([307], True)]
+)
+async def test_only_a_passing_fault_is_tried_again_and_no_redirect_is_followed(statuses, lost, caplog):
+    replies = iter(statuses)
+    with Receiver(lambda message: next(replies)) as receiver, FakeClock():
+        assert (await heard(receiver.url, payer())).status == "completed"
+    assert len(receiver.messages) == len(statuses)
+    assert ("could not notify 127.0.0.1" in caplog.text) == lost
+    assert "s3cret" not in caplog.text
+
+
+async def test_a_dead_receiver_harms_no_run(caplog):
+    with FakeClock():
+        result = await heard(f"http://127.0.0.1:{free_port()}/s3cret", payer())
+    assert result.status == "completed"
+    assert "could not notify" in caplog.text and "s3cret" not in caplog.text
+
+
+async def test_a_hung_receiver_holds_up_no_run_and_the_backlog_keeps_the_newest(monkeypatch):
+    monkeypatch.setattr(notify, "BACKLOG", 2)
+    monkeypatch.setattr(notify, "TIMEOUT", 120)
+    thaw = threading.Event()
+    with Receiver(lambda message: thaw.wait() and 200) as receiver:
+        async with Notifier(receiver.url) as notifier:
+            for run_id in "abcde":
+                await payer()._advance(Order("Pay.", run_id, listen=notifier.hear))
+                while not receiver.messages:
+                    await asyncio.sleep(0.01)
+            thaw.set()
+    assert receiver.told("run_id") == [("a",), ("d",), ("e",)]
+
+
+@pytest.mark.parametrize(
+    "url", ["", "hooks.example/s3cret", "file:///s3cret", "http://[s3cret", "http://a:s3cret"]
+)
+def test_a_url_that_is_not_one_is_refused_without_being_shown(url):
+    with pytest.raises(SurefootError, match="https://HOST/PATH") as raised:
+        Notifier(url)
+    assert "s3cret" not in str(raised.value)
