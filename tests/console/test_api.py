@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from surefoot import action
+from surefoot import Ask, action, guard
 from surefoot.console import views
 from surefoot.testing import call
 from tests.console.serving import serving
@@ -37,7 +37,7 @@ async def test_runs_and_requests_come_a_page_at_a_time(desk, client, monkeypatch
     assert listed("runs", search="%") == (["100%"], False)
     assert listed("runs", status="completed") == ([], False)
     assert listed("inbox") == (["a", "b"], True)
-    assert listed("inbox", skip=2) == (["100%"], False)
+    assert listed("inbox", pages=2) == (["a", "b", "100%"], False)
 
 
 async def test_a_watcher_is_sent_only_what_is_new(desk, client):
@@ -61,6 +61,20 @@ async def test_a_timeline_cuts_a_long_text_and_a_request_never_does(desk, client
     [made] = [event for event in view["events"] if event["type"] == "call"]
     assert "10,000 more characters" in {a["name"]: a["text"] for a in made["data"]["args"]}["order_id"]
     assert {"name": "order_id", "text": long, "is_json": False} in view["requests"][0]["args"]
+
+
+async def test_each_thing_that_can_be_held_is_told_from_a_call(desk, client):
+    @action
+    def output(result: str) -> str:
+        """Be named like something else."""
+        return result
+
+    for moment in ("input", "model", "call", "result", "output"):
+        doubt = guard(moment)(lambda run, held: Ask("Have a look."))
+        await desk.hold(moment, [call("lookup_order", order_id="A-1002"), "Found."], guards=[doubt])
+    await desk.hold("lookalike", [call("output", result="x")], tools=[output])
+    abouts = [request["about"] for request in client.get("inbox")[1]["requests"]]
+    assert abouts == ["input", "model", "call", "result", "output", "call"]
 
 
 async def test_of_two_answers_the_second_is_told_who_came_first(desk, client):

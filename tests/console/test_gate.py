@@ -173,4 +173,4 @@ def test_fields_have_limits(client):
     assert client.get("runs", search="x" * 201)[0] == 400
     assert client.get("runs", status="asleep")[0] == 400
     assert client.get("run", id="ticket-1", after=-1)[0] == 400
-    assert client.get("inbox", skip="many")[0] == 400
+    assert client.get("inbox", pages="many")[0] == 400

@@ -9,7 +9,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
-from surefoot import Approve, action, tool
+from surefoot import Approve, Ask, action, guard, tool
 from surefoot.console import views
 from surefoot.testing import call
 from tests.console.chromium import chromium
@@ -159,6 +159,17 @@ async def test_an_unknown_outcome_is_resolved_and_not_sent_again(desk, page, vis
     await expect(page.locator(".badge")).to_have_text("Completed")
     assert len(desk.paid) == 1
     assert desk.journal.result("ticket-1").actions[0].result == "R-78"
+
+
+async def test_a_held_result_is_not_offered_as_a_call_that_could_be_stopped(desk, page, visit):
+    doubt = guard("result")(lambda run, result: Ask("Have a look."))
+    await desk.hold(script=[call("refund", order_id="A-1002", amount="40")], guards=[doubt])
+    await visit("run?id=ticket-1")
+    await page.get_by_role("button", name="go to the request").click()
+    card = page.get_by_role("article", name="Let the model see the result of refund?")
+    await expect(card).to_be_focused()
+    await expect(card).to_contain_text("It has already run")
+    await expect(card.get_by_role("button")).to_have_text(["Approve", "Reject"])
 
 
 async def test_a_live_run_is_stopped_before_its_action(desk, page, visit):

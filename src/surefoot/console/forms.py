@@ -34,7 +34,7 @@ class Watching(Form):
 
 
 class Inbox(Form):
-    skip: int = Field(0, ge=0)
+    pages: int = Field(1, ge=1)
 
 
 class Stopping(Form):

@@ -1,6 +1,7 @@
 """Drives answered runs on, for the agents that the console was given."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Protocol
@@ -8,6 +9,8 @@ from typing import Protocol
 from surefoot.secrets import describe
 
 SWEEP = 5.0  # Seconds between looks for what was answered elsewhere, is pending, or lost its process.
+
+logger = logging.getLogger("surefoot")
 
 
 class Resumable(Protocol):
@@ -36,7 +39,10 @@ class Resumer:
             yield
         finally:
             sweeping.cancel()
-            await asyncio.wait([sweeping])  # A cancelled run first sees its action through.
+            await asyncio.wait([sweeping], timeout=1)
+            if not sweeping.done():
+                logger.warning("seeing an action through before the console ends")
+                await asyncio.wait([sweeping])
 
     async def _keep_sweeping(self) -> None:
         """An answer starts a sweep of its own, so that it waits for no long run."""

@@ -34,7 +34,7 @@ def run(journal: Journal, form: forms.Watching) -> View:
     requests = journal.requests(form.id)
     view: View = {
         "run": _run(info, len(requests)),
-        "requests": [_request(request, info) for request in requests],
+        "requests": [_request(journal, request, info) for request in requests],
         "version": f"{info.updated.timestamp()} {info.status} {info.reason}",
     }
     if view["version"] == form.version:
@@ -50,10 +50,11 @@ def run(journal: Journal, form: forms.Watching) -> View:
 
 def inbox(journal: Journal, form: forms.Inbox) -> View:
     requests = journal.requests()
-    page = requests[form.skip : form.skip + PAGE]
+    # Always from the oldest, so that the page can take a request that is missing for one that has closed.
+    shown = requests[: form.pages * PAGE]
     return {
-        "requests": [_request(request, journal.run(request.run_id)) for request in page],
-        "more": len(requests) > form.skip + PAGE,
+        "requests": [_request(journal, request, journal.run(request.run_id)) for request in shown],
+        "more": len(requests) > len(shown),
     }
 
 
@@ -66,13 +67,27 @@ def _run(info: RunInfo, asks: int) -> View:
     }
 
 
-def _request(request: Request, info: RunInfo) -> View:
-    return asdict(request) | {"args": _arguments(request.args), "run": _run(info, 1)}
+def _request(journal: Journal, request: Request, info: RunInfo) -> View:
+    shown = {"about": _about(journal, request), "args": _arguments(request.args), "run": _run(info, 1)}
+    return asdict(request) | shown
+
+
+def _about(journal: Journal, request: Request) -> str:
+    """What was held. A result must not pass for a call: by then the tool has run, whatever the answer."""
+    if request.reason == "unknown_outcome":
+        return "outcome"
+    named = request.action in ("input", "model", "output")
+    if not named and request.args.keys() != {"result"}:
+        return "call"
+    asked = (event for event in journal.events(request.run_id) if event.type == "request")
+    if any(event.data["id"] == request.id and event.phase == "act" for event in asked):
+        return "call"
+    return "result" if request.args.keys() == {"result"} else request.action
 
 
 def _event(event: Event) -> View:
     data = dict(event.data)
-    if data.get("args"):
+    if data.get("args") is not None:
         data["args"] = [value | {"text": _cut(value["text"])} for value in _arguments(data["args"])]
     if data.get("value") is not None:
         data["value"] = _cut(_value(data["value"])["text"])

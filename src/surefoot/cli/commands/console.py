@@ -1,6 +1,8 @@
 """`console`: the journal as a local web page."""
 
 import asyncio
+import logging
+from functools import lru_cache
 from typing import Annotated
 
 import typer
@@ -47,4 +49,18 @@ def console(
             output.note(f"It drives the answered, pending and interrupted runs of {names}. Ctrl-C ends it.")
         else:
             output.note("It only records answers; name an agent to drive its runs on too. Ctrl-C ends it.")
+        log = logging.getLogger("surefoot")
+        if not log.hasHandlers():  # Else the agent's module has set up logging in its own way.
+            log.addHandler(_Once())
         asyncio.run(served.serve())
+
+
+class _Once(logging.Handler):
+    """A run that cannot be resumed fails in the same words at every sweep."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._complain = lru_cache(maxsize=1024)(output.complain)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._complain(record.getMessage())

@@ -2,7 +2,8 @@
 
 import { el } from "./dom.js";
 
-const field = (label, control, note) => el("label.field", el("span", label, note && el("small", ` ${note}`)), control);
+const field = (label, control, note) =>
+  el("label.field", el("span", label, note && el("small", ` ${note}`)), control);
 
 const reason = () => el("input", { type: "text", maxlength: 2000, autocomplete: "off" });
 
@@ -59,7 +60,8 @@ function denying() {
   };
 }
 
-export function answerForms(parent, { unknown, editable }, send) {
+export function answerForms(parent, { about, args }, send) {
+  const unknown = about === "outcome";
   const choices = el("div.buttons");
   parent.append(choices);
   if (!unknown) {
@@ -67,7 +69,9 @@ export function answerForms(parent, { unknown, editable }, send) {
     const onclick = (event) => event.detail > 1 || send({ verdict: "approve" });
     choices.append(el("button.primary", { type: "button", onclick }, "Approve"));
   }
-  const ways = unknown ? [confirming(), denying()] : [editable.length && editing(editable), rejecting()];
+  const ways = unknown
+    ? [confirming(), denying()]
+    : [about === "call" && args.length && editing(args), rejecting()];
   for (const way of ways.filter(Boolean)) {
     const open = (isOpen) => {
       form.hidden = !isOpen;
@@ -87,7 +91,11 @@ export function answerForms(parent, { unknown, editable }, send) {
       },
       way.fields,
       way.note && el("p.muted", way.note),
-      el("div.buttons", el("button.primary", way.submit), el("button", { type: "button", onclick: () => open(false) }, "Cancel")),
+      el(
+        "div.buttons",
+        el("button.primary", way.submit),
+        el("button", { type: "button", onclick: () => open(false) }, "Cancel"),
+      ),
     );
     choices.append(opener);
     parent.append(form);

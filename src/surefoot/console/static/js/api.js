@@ -13,7 +13,10 @@ export class Refused extends Error {
 export const keepToken = (token) => localStorage.setItem(KEY, encodeURIComponent(token));
 
 async function call(path, options) {
-  const headers = { authorization: `Bearer ${localStorage.getItem(KEY)}`, "content-type": "application/json" };
+  const headers = {
+    authorization: `Bearer ${localStorage.getItem(KEY)}`,
+    "content-type": "application/json",
+  };
   const response = await fetch(`api/${path}`, { ...options, headers }).catch(() => {
     throw new Refused(0, "the console is not answering; check that it is still running");
   });

@@ -18,7 +18,12 @@ const middle = (index, calls) => ((index + 0.5) * WIDTH) / calls.length;
 
 function plot(height, label, ...marks) {
   const axis = svg("path.axis", { d: `M0 0.5H${WIDTH}M0 ${height - 0.5}H${WIDTH}` });
-  return svg("svg.plot", { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": label }, axis, marks);
+  return svg(
+    "svg.plot",
+    { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": label },
+    axis,
+    marks,
+  );
 }
 
 function bars(calls) {
@@ -31,14 +36,21 @@ function bars(calls) {
       y -= part;
       return svg(`rect.${series}`, { x: middle(index, calls) - width / 2, y, width, height: part });
     });
-    return svg("g", svg("title", `Call ${index + 1}: ${count(call.cached + call.input)} in, ${count(call.output)} out`), parts);
+    return svg(
+      "g",
+      svg("title", `Call ${index + 1}: ${count(call.cached + call.input)} in, ${count(call.output)} out`),
+      parts,
+    );
   };
   const used = SERIES.filter((series) => calls.some((call) => call[series]));
   return el(
     "figure",
     el("figcaption", "Tokens a model call", el("span", `up to ${count(top)}`)),
     plot(height, `Tokens in each of ${plural(calls.length, "model call")}`, calls.map(bar)),
-    el("p.legend", used.map((series) => el(`span.${series}`, series))),
+    el(
+      "p.legend",
+      used.map((series) => el(`span.${series}`, series)),
+    ),
   );
 }
 
@@ -62,9 +74,18 @@ function line(calls) {
 
 // The same figures for a screen reader.
 function table(calls) {
-  const row = (tag, cells) => el("tr", cells.map((cell) => el(tag, cell)));
-  const rows = calls.map((call, index) => row("td", [index + 1, call.cached + call.input, call.output, dollars(call.usd)]));
-  return el("div.unseen", el("table", el("thead", row("th", ["Model call", "Tokens in", "Tokens out", "Cost"])), el("tbody", rows)));
+  const row = (tag, cells) =>
+    el(
+      "tr",
+      cells.map((cell) => el(tag, cell)),
+    );
+  const rows = calls.map((call, index) =>
+    row("td", [index + 1, call.cached + call.input, call.output, dollars(call.usd)]),
+  );
+  return el(
+    "div.unseen",
+    el("table", el("thead", row("th", ["Model call", "Tokens in", "Tokens out", "Cost"])), el("tbody", rows)),
+  );
 }
 
 export const chart = (calls) => calls.length > 0 && [bars(calls), line(calls), table(calls)];

@@ -4,12 +4,14 @@
 const HIDDEN = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Cs}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 const ORDINARY = /[\r\p{Zs}\u200c\u200d\ufe0e\ufe0f]/u;
 
-const codePoint = (character) => `⟨U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`;
+const codePoint = (character) =>
+  `⟨U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`;
 
 /** For values that will be acted on: every character that cannot be seen is spelled out. */
 export const exact = (text) => text.replace(HIDDEN, codePoint);
 
-export const prose = (text) => text.replace(HIDDEN, (found) => (ORDINARY.test(found) ? found : codePoint(found)));
+export const prose = (text) =>
+  text.replace(HIDDEN, (found) => (ORDINARY.test(found) ? found : codePoint(found)));
 
 function nodes(children) {
   return children

@@ -2,11 +2,12 @@
 
 import { el } from "./dom.js";
 import { capital, count } from "./format.js";
-import { foldedArguments, passage } from "./values.js";
+import { foldedArguments, passage, spaced } from "./values.js";
 
 const name = (text) => el("code", text);
-const data = (text) => passage(text, "data");
-const cutNote = (cut) => cut > 0 && el("p.muted", `Cut from ${count(cut)} characters before the model saw it.`);
+const data = (text) => passage(spaced(text), "data");
+const cutNote = (cut) =>
+  cut > 0 && el("p.muted", `Cut from ${count(cut)} characters before the model saw it.`);
 
 const VERDICTS = {
   finding: ["noticed something"],
@@ -35,7 +36,7 @@ const RESULTS = {
 const ENDS = { completed: "good", waiting: "warn", stopped: "warn", failed: "bad" };
 
 /** { title, body, tone }, or null for an event that gets no line. */
-export function entry({ type, text, data: about }) {
+export function entry({ type, phase, text, data: about }) {
   switch (type) {
     case "usage":
       return null;
@@ -54,7 +55,10 @@ export function entry({ type, text, data: about }) {
     case "thought":
       return { title: "Thought", body: passage(text, "thought") };
     case "call":
-      return { title: ["Call ", name(about.name)], body: foldedArguments(about.args) ?? (text.trim() !== "{}" && data(text)) };
+      return {
+        title: ["Call ", name(about.name)],
+        body: foldedArguments(about.args) ?? (text.trim() !== "{}" && data(text)),
+      };
     case "draft":
       return { title: "Drafted an answer", body: passage(text, "thought") };
     case "handoff":
@@ -64,11 +68,21 @@ export function entry({ type, text, data: about }) {
       return { title: [name(about.guard), ` ${words}`], body: passage(text), tone };
     }
     case "request":
-      if (about.reason === "approval") return { title: ["Held ", name(about.action), " for approval"], tone: "warn" };
-      return { title: ["Asked whether ", name(about.action), " happened"], body: passage(text), tone: "warn" };
+      if (about.reason === "approval") {
+        const isResult = phase === "observe" && about.action !== "output";
+        return {
+          title: ["Held ", isResult && "the result of ", name(about.action), " for approval"],
+          tone: "warn",
+        };
+      }
+      return {
+        title: ["Asked whether ", name(about.action), " happened"],
+        body: passage(text),
+        tone: "warn",
+      };
     case "decision": {
       const [words, tone] = DECISIONS[about.verdict] ?? [capital(about.verdict)];
-      const title = [words, about.args && " with changes", about.by && ` by ${about.by}`];
+      const title = [words, about.args?.length > 0 && " with changes", about.by && ` by ${about.by}`];
       return { title, body: [passage(text), foldedArguments(about.args), data(about.value)], tone };
     }
     case "intent":
@@ -87,6 +101,7 @@ export function entry({ type, text, data: about }) {
     case "answer":
       return { title: "Answer", body: passage(text) };
     case "end":
+      if (["approval", "unknown_outcome"].includes(about.reason)) return null; // Its request has said so.
       return { title: capital(about.status), body: passage(text), tone: ENDS[about.status] };
     default:
       return { title: capital(type), body: passage(text) };

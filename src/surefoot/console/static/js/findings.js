@@ -13,7 +13,7 @@ export function findingNote(finding) {
     { ...marks(finding), role: "note" },
     el("p.title", `${capital(finding.severity)} in ${finding.phase}: ${kind(finding).toLowerCase()}`),
     el("p.said", finding.message),
-    finding.fix && el("p.fix", el("b", "Usual fix "), finding.fix),
+    finding.fix && el("p.fix", el("b", "Usual fix: "), finding.fix),
   );
 }
 
@@ -24,7 +24,16 @@ export function findingIndex(findings, reveal) {
       "button",
       { ...marks(finding), type: "button", onclick: () => reveal(finding) },
       el("span.title", kind(finding)),
-      el("span.sub", `${finding.severity} in `, el("span.phase", finding.phase), ` · step ${finding.step}`),
+      el(
+        "span.sub",
+        `${finding.severity} in `,
+        el("span.phase", finding.phase),
+        finding.step > 0 && ` · step ${finding.step}`,
+      ),
     );
-  return el("ul.index", findings.map((finding) => el("li", item(finding))));
+  const faultsFirst = findings.toSorted((a, b) => a.severity.localeCompare(b.severity));
+  return el(
+    "ul.index",
+    faultsFirst.map((finding) => el("li", item(finding))),
+  );
 }

@@ -3,8 +3,12 @@
 import { el } from "./dom.js";
 
 const whole = new Intl.NumberFormat("en");
-const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const relative = new Intl.RelativeTimeFormat("en", { style: "long" });
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 
 export const count = (number) => whole.format(number);
 

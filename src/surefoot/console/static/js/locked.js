@@ -16,7 +16,13 @@ export function lockedView(retry) {
     " printed. Each start makes a new one.",
   ]);
   panel.append(
-    el("form.unlock", { onsubmit }, el("label", { for: "token" }, "Or paste it here"), input, el("button", "Open")),
+    el(
+      "form.unlock",
+      { onsubmit },
+      el("label", { for: "token" }, "Or paste it here"),
+      input,
+      el("button", "Open"),
+    ),
   );
   return { title: "Locked", element: [el("h1.unseen", "Locked"), panel] };
 }

@@ -12,7 +12,10 @@ import { runView } from "./run.js";
 import { runsView } from "./runs.js";
 import "./theme.js";
 
-const VIEWS = new Map([["run", runView], ["inbox", inboxView]]);
+const VIEWS = new Map([
+  ["run", runView],
+  ["inbox", inboxView],
+]);
 const main = document.querySelector("main");
 const byId = (id) => document.getElementById(id);
 
@@ -40,7 +43,8 @@ function showTitle() {
 }
 
 function showOverview(overview) {
-  if (waiting !== null && overview.waiting > waiting) announce(`${plural(overview.waiting, "request")} waiting`);
+  if (waiting !== null && overview.waiting > waiting)
+    announce(`${plural(overview.waiting, "request")} waiting`);
   waiting = overview.waiting;
   byId("waiting").hidden = !waiting;
   redraw(byId("waiting"), waiting, () => [waiting, el("span.unseen", " waiting")]);

@@ -8,11 +8,19 @@ import { link } from "./links.js";
 import { goesOn, isDriven } from "./standing.js";
 import { argumentList } from "./values.js";
 
-const HELD = new Map([
-  ["input", "Let this task through?"],
-  ["model", "Let the model be called?"],
-  ["output", "Let this answer out?"],
-]);
+// For each thing that can be held: the question about it, and the headings of what is shown and of why.
+const wording = (name) => ({
+  call: [["Approve ", name, "?"], "What will run", "Why it was held"],
+  outcome: [["Did ", name, " happen?"], "What was attempted", "Why nobody knows"],
+  result: [
+    ["Let the model see the result of ", name, "?"],
+    "It has already run, and returned",
+    "Why it was held",
+  ],
+  input: ["Let this task through?", "The task", "Why it was held"],
+  model: ["Let the model be called?", "What is held", "Why it was held"],
+  output: ["Let this answer out?", "The answer", "Why it was held"],
+});
 const RECORDED = {
   approve: "Approved",
   reject: "Rejected",
@@ -20,36 +28,29 @@ const RECORDED = {
   failed: "Recorded as not done",
 };
 
-function question(request) {
-  const name = el("code", exact(request.action));
-  if (request.reason === "unknown_outcome") return ["Did ", name, " happen?"];
-  return HELD.get(request.action) ?? ["Approve ", name, "?"];
-}
-
 export function requestCard(request, overview, onAnswered) {
   const { run } = request;
-  const unknown = request.reason === "unknown_outcome";
-  const isCall = !HELD.has(request.action);
+  const [question, what, why] = wording(el("code", exact(request.action)))[request.about];
   const shown = el("div", argumentList(request.args) ?? el("p.muted", "No arguments."));
   const controls = el("div.controls");
   const problem = el("p.problem", { role: "alert" });
   const outcome = el("p.outcome", { tabindex: -1, hidden: true });
-  const hint = el("p.hint", !isDriven(run, overview) && "The console only records your answer. ", goesOn(run, overview));
-  const heading = el("h2", { id: `request-${request.id}` }, question(request));
+  const hint = el(
+    "p.hint",
+    !isDriven(run, overview) && "The console only records your answer. ",
+    goesOn(run, overview),
+  );
+  const heading = el("h2", { id: `request-${request.id}` }, question);
   const element = el(
     "article.request.card",
-    { "aria-labelledby": heading.id },
+    { "aria-labelledby": heading.id, tabindex: -1 },
     el("header", heading, request.expires && el("span.expiry", "Expires ", when(request.expires))),
     el(
       "p.origin",
       el("a", { href: link("run", { id: run.run_id }) }, run.task.trim() || run.run_id),
       el("span.sub", el("span.id", run.run_id), ` · ${run.agent}`, run.scope && ` · ${run.scope}`),
     ),
-    el(
-      "div.facts",
-      el("div", el("h3", unknown ? "What was attempted" : isCall ? "What will run" : "What is held"), shown),
-      el("div", el("h3", unknown ? "Why nobody knows" : "Why it was held"), el("p.said", request.why)),
-    ),
+    el("div.facts", el("div", el("h3", what), shown), el("div", el("h3", why), el("p.said", request.why))),
     controls,
     outcome,
     problem,
@@ -74,7 +75,8 @@ export function requestCard(request, overview, onAnswered) {
       return;
     }
     const edited = Object.keys(answer.edits ?? {}).length > 0;
-    if (edited) fill(shown, argumentList(request.args.map((given) => ({ ...given, ...answer.edits[given.name] }))));
+    if (edited)
+      fill(shown, argumentList(request.args.map((given) => ({ ...given, ...answer.edits[given.name] }))));
     const words = `${RECORDED[answer.verdict]}${edited ? " with changes" : ""}${overview.by ? ` by ${overview.by}` : ""}.`;
     controls.remove();
     settle("answered", words);
@@ -96,6 +98,6 @@ export function requestCard(request, overview, onAnswered) {
     settle("open", "");
   }
 
-  answerForms(controls, { unknown, editable: isCall ? request.args : [] }, send);
+  answerForms(controls, request, send);
   return card;
 }

@@ -47,7 +47,16 @@ export function runView({ id = "" }, refreshNow) {
   const [facts, sums] = [el("dl.about"), el("dl.totals")];
   const [notice, plots, index] = [el("div.notice"), el("div"), el("div")];
   const working = el("p.working", { hidden: true }, "Working…");
-  const legend = el("p.legend", { "aria-hidden": "true" }, PHASES.map((phase) => el("span", { "data-phase": phase }, phase)));
+  const asking = el(
+    "button.asking",
+    { type: "button", hidden: true, onclick: cards.reveal },
+    "Waiting for you: go to the request",
+  );
+  const legend = el(
+    "p.legend",
+    { "aria-hidden": "true" },
+    PHASES.map((phase) => el("span", { "data-phase": phase }, phase)),
+  );
   const element = el(
     "div.run",
     { hidden: true },
@@ -56,7 +65,7 @@ export function runView({ id = "" }, refreshNow) {
     cards.element,
     el(
       "div.columns",
-      el("section.card.timeline", el("header", el("h2", "Timeline"), legend), trail.element, working),
+      el("section.card.timeline", el("header", el("h2", "Timeline"), legend), trail.element, working, asking),
       el("div.side", panel("Findings", index), panel("Spent", sums, plots)),
     ),
   );
@@ -83,7 +92,9 @@ export function runView({ id = "" }, refreshNow) {
         ? "The stop is recorded. The run ends before its next model call or action, once any action under way is settled."
         : nextMove(run, overview),
     ];
-    redraw(notice, [run.status, run.reason, run.asks, ending, stopping], () => lines.map((line) => line && el("p", line)));
+    redraw(notice, [run.status, run.reason, run.asks, ending, stopping], () =>
+      lines.map((line) => line && el("p", line)),
+    );
   }
 
   async function refresh(overview) {
@@ -98,7 +109,8 @@ export function runView({ id = "" }, refreshNow) {
     }
     if (asked !== seen) return; // An overlapping refresh got there first.
     const { run } = news;
-    const following = !element.hidden && scrollY > 0 && innerHeight + scrollY >= document.body.scrollHeight - 40;
+    const following =
+      !element.hidden && scrollY > 0 && innerHeight + scrollY >= document.body.scrollHeight - 40;
     if (news.events) showNews(news);
     redraw(missing, null, () => null);
     redraw(title, run.task.trim() || id, (text) => text);
@@ -109,6 +121,7 @@ export function runView({ id = "" }, refreshNow) {
     cards.update(news.requests, overview);
     stop.button.hidden = run.final || stopping;
     working.hidden = run.status !== "running";
+    asking.hidden = !run.asks;
     element.hidden = false;
     if (following && news.events?.length && !cards.element.contains(document.activeElement)) {
       scrollTo(0, document.body.scrollHeight);

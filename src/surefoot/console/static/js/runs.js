@@ -41,7 +41,13 @@ export function runsView({ search = "", status = "", before = "" }, refreshNow) 
   let changed = false;
 
   const body = el("tbody");
-  const head = el("thead", el("tr", COLUMNS.map((name) => el(`th.${name.toLowerCase()}`, { scope: "col" }, name))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      COLUMNS.map((name) => el(`th.${name.toLowerCase()}`, { scope: "col" }, name)),
+    ),
+  );
   const table = el("table.runs.card", { hidden: true, "aria-label": "Runs, newest first" }, head, body);
   const blank = el("div");
   const pager = el("nav.pager", { "aria-label": "Pages" });
@@ -66,7 +72,12 @@ export function runsView({ search = "", status = "", before = "" }, refreshNow) 
   const choices = STATUSES.map((value) =>
     el(
       "label",
-      el("input", { type: "radio", name: "status", checked: value === status, onchange: () => narrow({ status: value }) }),
+      el("input", {
+        type: "radio",
+        name: "status",
+        checked: value === status,
+        onchange: () => narrow({ status: value }),
+      }),
       capital(value || "all"),
     ),
   );
@@ -105,5 +116,10 @@ export function runsView({ search = "", status = "", before = "" }, refreshNow) 
     searchBox,
     el("div.choices", { role: "radiogroup", "aria-label": "Status" }, choices),
   );
-  return { title: "Runs", section: "runs", element: [el("h1", "Runs"), filters, table, blank, pager], refresh };
+  return {
+    title: "Runs",
+    section: "runs",
+    element: [el("h1", "Runs"), filters, table, blank, pager],
+    refresh,
+  };
 }

@@ -3,7 +3,12 @@
 import { el } from "./dom.js";
 import { capital } from "./format.js";
 
-const BUDGETS = { steps: "Out of steps", tokens: "Out of tokens", usd: "Out of budget", seconds: "Out of time" };
+const BUDGETS = {
+  steps: "Out of steps",
+  tokens: "Out of tokens",
+  usd: "Out of budget",
+  seconds: "Out of time",
+};
 
 function standing(run) {
   if (run.asks) return ["asking", run.reason === "unknown_outcome" ? "Outcome unknown" : "Needs approval"];
@@ -26,8 +31,20 @@ const resume = (run, overview) => [
 
 /** For a run that only needs someone to drive it. */
 export function goesOn(run, overview) {
-  if (isDriven(run, overview)) return ["This console drives ", el("b", run.agent), ", so the run goes on by itself."];
-  return ["The run goes on when its agent next calls ", el("code", "resume_ready()"), ", or with ", resume(run, overview), "."];
+  if (isDriven(run, overview)) {
+    return [
+      "This console drives ",
+      el("b", run.agent),
+      ", so the run goes on by itself, or its terminal says why not.",
+    ];
+  }
+  return [
+    "The run goes on when its agent next calls ",
+    el("code", "resume_ready()"),
+    ", or with ",
+    resume(run, overview),
+    ".",
+  ];
 }
 
 /** What to do about a run that has come to rest with nothing to ask. */

@@ -27,7 +27,10 @@ export function stopControl(id, onStopped) {
       "form",
       { onsubmit },
       el("h2", { id: "stop-title" }, "Stop this run for good?"),
-      el("p", "It ends before its next model call or action, and cannot be resumed. An action that is under way is seen through, and nothing is undone."),
+      el(
+        "p",
+        "It ends before its next model call or action, and cannot be resumed. An action that is under way is seen through, and nothing is undone.",
+      ),
       el("label.field", el("span", "Reason", el("small", " optional")), why),
       problem,
       el(
@@ -37,6 +40,10 @@ export function stopControl(id, onStopped) {
       ),
     ),
   );
-  const button = el("button.stop", { type: "button", hidden: true, onclick: () => dialog.showModal() }, "Stop run");
+  const button = el(
+    "button.stop",
+    { type: "button", hidden: true, onclick: () => dialog.showModal() },
+    "Stop run",
+  );
   return { button, dialog };
 }

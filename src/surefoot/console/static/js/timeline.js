@@ -27,12 +27,13 @@ export function timeline() {
   const element = el("div.trail");
   const tracks = new Map([["", { element, steps: new Map() }]]);
   let began;
+  let lastElapsed;
 
   function stepOf(track, number) {
     if (!track.steps.has(number)) {
       const step = { cost: el("span.cost"), list: el("ol"), pins: el("div.pins") };
-      const header = number > 0 && el("header", el("h3", `Step ${number}`), step.cost);
-      step.element = el("div.step", { tabindex: -1 }, header, step.list, step.pins);
+      step.header = el("header", { hidden: true }, el("h3", `Step ${number}`), step.cost);
+      step.element = el("div.step", { tabindex: -1 }, step.header, step.list, step.pins);
       track.steps.set(number, step);
       track.element.append(step.element);
       track.latest = step;
@@ -49,7 +50,9 @@ export function timeline() {
       const track = { element: el("div.trail"), steps: new Map() };
       const kind = label === path.slice(cut + 1) ? "Workflow step " : "Sub-agent ";
       const summary = el("summary", kind, el("code", label), agent && agent !== label && ` · ${agent}`);
-      (parent.latest ?? stepOf(parent, 0)).list.append(el("li.branch", el("details", { open: true }, summary, track.element)));
+      (parent.latest ?? stepOf(parent, 0)).list.append(
+        el("li.branch", el("details", { open: true }, summary, track.element)),
+      );
       parent.phase = null;
       tracks.set(path, track);
     }
@@ -59,6 +62,8 @@ export function timeline() {
   function add(event) {
     began ??= event.at;
     const track = trackOf(event.path, event.agent);
+    // Only a model call makes a step worth a heading: a workflow's own Python makes none.
+    if (event.type === "usage" || event.type === "reset") stepOf(track, event.step).header.hidden = false;
     if (event.type === "usage") {
       const { tokens, usd } = event.data;
       const parts = [tokens && plural(tokens.input + tokens.output, "token"), usd !== null && dollars(usd)];
@@ -71,13 +76,15 @@ export function timeline() {
     // A draft that passed its guards unchanged would only say the answer twice.
     if (event.type === "draft") track.draft = { text: event.text, body: line.body };
     if (event.type === "answer" && track.draft?.text === event.text) track.draft.body?.remove();
-    const time = el("time", { datetime: event.at, title: new Date(event.at).toLocaleString() }, span(began, event.at));
+    const elapsed = span(began, event.at);
+    const time = el("time", { datetime: event.at }, elapsed !== lastElapsed && elapsed);
+    lastElapsed = elapsed;
     step.list.append(
       el(
         "li.event",
         { "data-phase": event.phase, "data-tone": line.tone },
         rail(track.phase, event.phase),
-        el("span.phase", event.phase),
+        el("span.phase", { title: new Date(event.at).toLocaleString() }, event.phase),
         el("div.words", el("p.title", line.title), line.body),
         time,
       ),
@@ -93,13 +100,15 @@ export function timeline() {
   function pin(findings) {
     const places = Map.groupBy(findings, placeOf);
     for (const track of tracks.values()) {
-      for (const step of track.steps.values()) redraw(step.pins, places.get(step) ?? [], (own) => own.map(findingNote));
+      for (const step of track.steps.values())
+        redraw(step.pins, places.get(step) ?? [], (own) => own.map(findingNote));
     }
   }
 
   function reveal(finding) {
     const target = placeOf(finding)?.element;
-    for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+    for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details"))
+      fold.open = true;
     target?.focus({ preventScroll: true });
     target?.scrollIntoView({ block: "center" });
   }

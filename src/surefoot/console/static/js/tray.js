@@ -29,5 +29,7 @@ export function tray(onAnswered) {
     }
   }
 
-  return { element, update, size: () => cards.size };
+  const reveal = () => [...cards.values()].find((card) => card.state === "open")?.element.focus();
+
+  return { element, update, reveal, size: () => cards.size };
 }

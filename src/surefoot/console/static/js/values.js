@@ -8,7 +8,20 @@ const value = ({ text, is_json }) => el(is_json ? "span.value" : "span.value.quo
 
 export function argumentList(args) {
   if (!args?.length) return null;
-  return el("dl.arguments", args.map((argument) => el("div", el("dt", exact(argument.name)), el("dd", value(argument)))));
+  return el(
+    "dl.arguments",
+    args.map((argument) => el("div", el("dt", exact(argument.name)), el("dd", value(argument)))),
+  );
+}
+
+/** JSON with room to wrap. It is respaced and never rebuilt, which would round its numbers. */
+export function spaced(text) {
+  try {
+    JSON.parse(text);
+  } catch {
+    return text;
+  }
+  return text?.replace(/"(?:[^"\\]|\\.)*"|([,:])(?!\s)/g, (token, mark) => (mark ? `${mark} ` : token));
 }
 
 const isLong = (text) => text.length > 400 || text.split("\n", 8).length > 7;
@@ -23,7 +36,7 @@ export function passage(text, kind = "said") {
 }
 
 export function foldedArguments(args) {
-  if (!args?.some?.((argument) => isLong(argument.text))) return argumentList(args?.length ? args : null);
+  if (!args?.some((argument) => isLong(argument.text))) return argumentList(args);
   const names = args.map((argument) => argument.name).join(", ");
   return el("details.passage", el("summary", el("span.more", names)), argumentList(args));
 }
