@@ -5,12 +5,16 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import Any, Self
 
 from pydantic_core import to_json
 
 from surefoot import clock
-from surefoot.core.messages import Assistant, Tokens, ToolCall
+from surefoot.core.events import Replied, Started, Tasked
+from surefoot.core.messages import Assistant, Finish, Tokens, ToolCall, User
+from surefoot.errors import SurefootError
+from surefoot.journal.journal import Journal
 from surefoot.models import ModelError, Price, Prompt, Reply
 
 __all__ = ["FakeClock", "ScriptedModel", "call"]
@@ -45,6 +49,27 @@ class ScriptedModel:
         self._script = script if callable(script) else [script] if isinstance(script, str) else list(script)
         self._raised: set[int] = set()
 
+    @classmethod
+    def from_run(cls, journal: Journal, run_id: str) -> Self:
+        """A model that says again what was said in a recorded run, for a regression test.
+
+        It serves the run's sub-agents too, and tells them apart by their tasks.
+        """
+        scripts: dict[str, list[Reply]] = {}  # By track.
+        tasks: dict[str, list[Reply]] = {}
+        for _, path, event in journal._records(run_id):
+            match event:
+                case Started(kind="agent"):
+                    scripts[path] = []
+                case Tasked(text=task) if path in scripts:
+                    tasks.setdefault(task, scripts[path])
+                case Replied(kind, text, thought, calls) if path in scripts:
+                    finish: Finish = "cut" if kind == "cut" else "stop"
+                    scripts[path].append(Reply(text=text, thought=thought, calls=calls, finish=finish))
+        if not any(tasks.values()):
+            raise SurefootError(f"no model replied in run {run_id}, so there is nothing to script")
+        return cls(partial(_recorded_line, tasks))
+
     async def prepare(self) -> None: ...
 
     def cost(self, tokens: Tokens) -> Decimal | None:
@@ -74,6 +99,23 @@ class ScriptedModel:
                 self._raised.add(index)
                 return line
         return ModelError(f"the script has no line for reply {made + 1}")
+
+
+def _recorded_line(tasks: dict[str, list[Reply]], prompt: Prompt) -> Reply | ModelError:
+    script, made = next(iter(tasks.values())), 0
+    for message in prompt.messages:
+        if isinstance(message, User) and message.text in tasks:
+            script, made = tasks[message.text], 0
+        elif isinstance(message, Assistant):
+            made += 1
+    # Compaction drops replies from the prompt, so the count is checked against the last one's calls.
+    last = next((m for m in reversed(prompt.messages) if isinstance(m, Assistant)), None) if made else None
+    if last and last.calls:
+        made = next(
+            (n for n, line in enumerate(script, 1) if line.calls and line.calls[0].id == last.calls[0].id),
+            made,
+        )
+    return script[made] if made < len(script) else ModelError(f"the recorded run has no reply {made + 1}")
 
 
 def _as_reply(line: Any) -> Reply:

@@ -128,7 +128,7 @@ def _tidy(database: Database, scope: str | None, now: float) -> None:
     with database.write(durable=True) as transaction:
         _erase(database, transaction)
         transaction.change("DELETE FROM notes WHERE scope = ?", (scope,))
-        # An "amount" is any argument that reads as a number, an account's among them. A cap needs it for a day.
+        # An "amount" is any argument that reads as a number, an account's too. Caps need it for a day.
         transaction.change(
             "UPDATE arguments SET amount = NULL WHERE amount IS NOT NULL AND key IN (SELECT key FROM actions"
             " WHERE settled <= ? AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = actions.run))",

@@ -17,7 +17,8 @@ def export(journal: Journal, run_id: str) -> Iterator[dict[str, Any]]:
     """The first line has the type "run". The rest are what `Journal.events` gives."""
     info, run = journal.run(run_id), Run()
     events: list[Event] = []
-    agents, models, saved = [], {}, []
+    agents, saved = [], []
+    models: dict[str, None] = {}
     for record in journal._records(run_id):
         apply(run, record)
         events += publish(run_id, run, record)

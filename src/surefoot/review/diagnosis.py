@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+from surefoot.core.events import Started
 from surefoot.journal.journal import Journal
 from surefoot.review import act, effects, observe, perceive, plan, sources
 from surefoot.review.harness import harness_findings
 from surefoot.review.recorded import traces_of
 from surefoot.review.trace import Finding, Trace
+from surefoot.runtime.conversation import past_of
 
 _DETECTORS = (
     perceive.invented_figures,
@@ -39,9 +41,13 @@ def examine(trace: Trace) -> list[Finding]:
 def diagnose(journal: Journal, run_id: str) -> list[Finding]:
     """What went wrong in a run so far: its own agent's findings by step, then each sub-agent's or step's."""
     records = journal._records(run_id)
-    traces = traces_of(run_id, records)
+    started = records[0].event if records else None
+    past = past_of(journal._database, started) if isinstance(started, Started) else None
+    traces = traces_of(run_id, records, past.messages if past else ())
     found = [finding for trace in traces for finding in examine(trace)]
     endless = {finding.path for finding in found if (finding.kind, finding.severity) == ("no_end", "fault")}
     found += (f for f in harness_findings(records) if f.kind != "no_end" or f.path not in endless)
     order = {trace.path: place for place, trace in enumerate(traces)}
-    return sorted(dict.fromkeys(found), key=lambda finding: (order[finding.path], finding.step))
+    return sorted(
+        dict.fromkeys(found), key=lambda finding: (order.get(finding.path, len(order)), finding.step)
+    )

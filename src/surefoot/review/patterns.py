@@ -10,6 +10,7 @@ from surefoot.core.fold import apply
 from surefoot.core.state import Run
 from surefoot.journal.journal import Journal
 from surefoot.review.diagnosis import diagnose
+from surefoot.review.recorded import is_question
 from surefoot.review.selection import choose
 
 _FEWEST = 5  # Objections, below which a rate says little.
@@ -86,7 +87,9 @@ def _objections(records: Sequence[e.Record], seen: Counter[str]) -> set[tuple[_R
         apply(run, record)
         track = run.tracks[path]
         match event:
-            case e.Started():
+            case _ if is_question(path):
+                pass
+            case e.Tasked():
                 seen["input"] += 1
             case e.Replied():
                 seen.update(["output"] if event.kind == "answer" else [call.name for call in event.calls])

@@ -1,5 +1,6 @@
 """A journaled run as traces, one for each of its agents and steps."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,11 @@ from surefoot.review.reading import looks_like_error
 from surefoot.review.trace import Call, Ending, Entry, Heard, Said, Trace, parsed
 
 _ENDINGS: dict[str, Ending] = {"ok": "done", "error": "failed", "failed": "failed", "refused": "refused"}
+
+
+def is_question(path: str) -> bool:
+    """Whether a track is a guard's question to a model, and so no part of the agent's own work."""
+    return bool(re.search(r"/judge#[0-9a-f]{16}$", path))
 
 
 def traces_of(run_id: str, records: Iterable[e.Record], earlier: Sequence[Message] = ()) -> list[Trace]:
@@ -34,7 +40,6 @@ def traces_of(run_id: str, records: Iterable[e.Record], earlier: Sequence[Messag
                     thread += (
                         Heard(0, m.text, "user" if isinstance(m, User) else "harness") for m in earlier
                     )
-                    thread.append(Heard(0, event.summary, "harness"))
             case e.Tasked():
                 thread.append(Heard(track.step, event.text, "user"))
             case e.Perceived():
@@ -71,6 +76,7 @@ def traces_of(run_id: str, records: Iterable[e.Record], earlier: Sequence[Messag
             follows_deeds=follows_deeds[path],
         )
         for path, thread in threads.items()
+        if not is_question(path)
     ]
 
 

@@ -1,0 +1,218 @@
+"""What a changed policy or guards would have said of recorded runs. No model and no tool is called."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from surefoot import clock
+from surefoot.core import events as e
+from surefoot.core.arguments import canonical
+from surefoot.core.state import excerpt
+from surefoot.core.verdicts import Ruling, strictest
+from surefoot.errors import SurefootError
+from surefoot.guards.policy import Policy, validate
+from surefoot.journal.journal import Journal
+from surefoot.journal.ledger import Reservation
+from surefoot.review.occasions import Occasion, occasions
+from surefoot.review.recorded import is_question
+from surefoot.review.rehearing import Rehearing
+from surefoot.review.selection import Chosen, choose
+from surefoot.review.shadow import ShadowLedger
+from surefoot.runtime.conversation import past_of
+from surefoot.runtime.role import Role
+
+if TYPE_CHECKING:
+    from surefoot.runtime.runnable import Runnable
+
+_SUBJECTS = {"input": "the task", "model": "the model call", "output": "the answer"}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Difference:
+    """A verdict that would be another. Each is "allow", "note", "replace", "ask", "reject" or "stop"."""
+
+    run_id: str
+    path: str
+    step: int
+    moment: str
+    subject: str
+    was: str
+    was_why: str
+    now: str
+    now_why: str
+    first: bool  # In its run. After the first, the model would have seen other things than it did.
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    runs: int
+    verdicts: int
+    differences: list[Difference]  # In the order of time.
+    warnings: list[str]  # What could not be replayed, or looks like a mistake.
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    """What is kept of an occasion until the ledger, which spans runs, has had its say."""
+
+    at: float
+    run_id: str
+    path: str
+    step: int
+    moment: str
+    subject: str
+    was: Sequence[Ruling]
+    now: Sequence[Ruling]
+    reservation: Reservation | None
+    call: str
+    approved: bool
+    ran: bool | None
+
+
+async def replay(
+    journal: Journal,
+    run_id: str | None = None,
+    *,
+    policy: Policy | None = None,
+    agent: "Runnable[Any, Any] | str | None" = None,
+    since: clock.Duration | None = None,
+    scope: str | None = None,
+    deps: Any = None,
+) -> Replay:
+    """Judge one run again, or all that began within the last `since`.
+
+    Args:
+        policy: For the run's own agent, and for whichever of its sub-agents' actions it lists.
+        agent: An agent or workflow, whose guards and policy are replayed; or a name, only to choose runs by.
+        deps: For the guards, in place of what the agent's factory makes.
+    """
+    name = agent if isinstance(agent, str | None) else agent.name
+    roles = {} if isinstance(agent, str | None) else _roles(agent._role, policy)
+    if not (policy or roles):
+        raise SurefootError("say what to replay through: a policy, an agent or both")
+    runs = choose(
+        journal, run_id, since=since, agent=name if run_id is None or not roles else None, scope=scope
+    )
+    if roles and runs and runs[0].agent != name:
+        raise SurefootError(f"run {run_id} belongs to {runs[0].agent!r}, not {name!r}; name that agent")
+
+    warnings: dict[str, None] = {}
+    cases: list[_Case] = []
+    verdicts = 0
+    for run in runs:
+        verdicts += await _rehear(journal, Rehearing(run, policy, roles, warnings, deps), cases)
+    called = {case.reservation.action for case in cases if case.reservation}
+    if policy and not roles and (unused := [action for action in policy._rules if action not in called]):
+        warnings[f"no run here calls {', '.join(unused)}, so the rules for that were not tried"] = None
+    cases.sort(key=lambda case: case.at)
+    return Replay(len(runs), verdicts, _differences(journal, runs, cases), list(warnings))
+
+
+def _roles(top: Role, policy: Policy | None) -> dict[str, Role]:
+    if policy and not top.toolsets:
+        validate(policy, {tool.name: tool for tool in (*top.perceive, *top.tools)})
+    return {role.name: role for role in reversed(list(top.reachable(children=True)))}
+
+
+async def _rehear(journal: Journal, rehearing: Rehearing, cases: list[_Case]) -> int:
+    """Add the run's actions and its differing verdicts to `cases`. Returns how many verdicts it has."""
+    records, count = journal._records(rehearing.run.run_id), 0
+    started = records[0].event if records else None
+    past = past_of(journal._database, started) if isinstance(started, e.Started) else None
+    for occasion in occasions(records, past):
+        track = occasion.track
+        if is_question(track.path):
+            continue
+        heard = await rehearing.rehear(occasion)
+        count += heard is not None
+        now, reservation = heard or (occasion.was, None)
+        if reservation or _changed(occasion.was, now, occasion.approved):
+            cases.append(
+                _Case(
+                    occasion.at,
+                    rehearing.run.run_id,
+                    track.path,
+                    track.step + (occasion.moment in ("model", "output")),
+                    occasion.moment,
+                    _named(occasion),
+                    occasion.was,
+                    now,
+                    reservation,
+                    occasion.call.id if occasion.call else "",
+                    occasion.approved,
+                    occasion.ran,
+                )
+            )
+    return count
+
+
+def _named(occasion: Occasion) -> str:
+    if occasion.moment == "result":
+        return f"the result of {occasion.tool}"
+    if occasion.call:
+        args = occasion.args if occasion.approved else occasion.call.given
+        return f"{occasion.tool} {excerpt(canonical(args), 300)}"
+    return _SUBJECTS[occasion.moment]
+
+
+def _differences(journal: Journal, runs: Sequence[Chosen], cases: Sequence[_Case]) -> list[Difference]:
+    found: list[Difference] = []
+    changed_runs: set[str] = set()
+    decided: set[tuple[str, str, str]] = set()  # Calls that would never have been put to a person.
+    asked = [(case.at, case.run_id, case.reservation) for case in cases if case.reservation]
+    with ShadowLedger(journal, runs, asked) as ledger:
+        for case in cases:
+            if case.approved and (case.run_id, case.path, case.call) in decided:
+                continue
+            now = [*case.now, *(ledger.objections(case.reservation, case.at) if case.reservation else ())]
+            verdict, was = strictest(now)[0], strictest(case.was)[0]
+            if case.moment == "call" and verdict != "ask":
+                decided.add((case.run_id, case.path, case.call))
+            if case.reservation and _would_act(case, was, verdict):
+                ledger.enter(case.reservation, case.at)
+            if change := _changed(case.was, now, case.approved):
+                (before, before_why), (after, after_why) = change
+                found.append(
+                    Difference(
+                        run_id=case.run_id,
+                        path=case.path,
+                        step=case.step,
+                        moment=case.moment,
+                        subject=case.subject,
+                        was=before,
+                        was_why=before_why,
+                        now=after,
+                        now_why=after_why,
+                        first=case.run_id not in changed_runs,
+                    )
+                )
+                changed_runs.add(case.run_id)
+    return found
+
+
+def _would_act(case: _Case, was: str, now: str) -> bool:
+    """What is newly allowed is taken to succeed, and what is newly put to a person to be approved."""
+    if now in ("reject", "stop") or case.ran is False:
+        return False
+    if was == "allow":
+        return bool(case.ran)
+    return now == "allow" or (case.approved and was != "ask")
+
+
+def _changed(
+    was: Sequence[Ruling], now: Sequence[Ruling], approved: bool
+) -> tuple[tuple[str, str], tuple[str, str]] | None:
+    # After an approval only a hard rule can differ. And the journal holds a replacement, not what it replaced.
+    moot = {"ask", "note"} if approved else {ruling.kind for ruling in was} & {"replace"}
+    before, after = (_verdict(r for r in rulings if r.kind not in moot) for rulings in (was, now))
+    return None if before[0] == after[0] else (before, after)
+
+
+def _verdict(rulings: Iterable[Ruling]) -> tuple[str, str]:
+    rulings = list(rulings)
+    if (strict := strictest(rulings))[0] != "allow":
+        return strict
+    for kind in ("replace", "note"):
+        if texts := [ruling.text or f"by {ruling.guard}" for ruling in rulings if ruling.kind == kind]:
+            return kind, "; ".join(texts)
+    return strict
