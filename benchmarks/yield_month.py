@@ -33,7 +33,7 @@ def weather(seed: int) -> Iterator[tuple[dict[str, float], float]]:
 
 
 async def play(box: Sandbox, keeper: Keeper, seed: int, hours: int) -> dict[str, str]:
-    reader, owner = keeper.desk.reader, box.account.address
+    reader = keeper.desk.reader
     before, start = reader.survey(), clock.now()
     cycles: list[Cycle] = []
     for hour, (rates, box.clock.gas_gwei) in zip(range(1, hours + 1), weather(seed), strict=False):
@@ -50,8 +50,7 @@ async def play(box: Sandbox, keeper: Keeper, seed: int, hours: int) -> dict[str,
     model = sum(c.result.usage.input_tokens * USD_IN + c.result.usage.output_tokens * USD_OUT for c in cycles)
     moves = [cycle for cycle in cycles if cycle.outcome == "moved"]
     idle = [cycle for cycle in cycles if cycle.outcome == "idle"]
-    transactions = box.node.nonce(owner, "latest") - box.node.nonce(owner, box.set_up_until)
-    assert box.counts() == (len(moves), len(moves)) and transactions == 3 * len(moves)
+    assert box.counts() == (len(moves), len(moves)) and box.sent() == 3 * len(moves)
     return {
         "cycles": str(len(cycles)),
         "idle": str(len(idle)),

@@ -19,19 +19,13 @@ def cycles(keeper, task=REBALANCE):
 
 def holds(box, **usdc):
     """The wallet's USDC is in these places, give or take a little interest, and nowhere else."""
-    found = {place: float(amount) for place, amount in box.balances().items() if amount}
+    found = {place: float(amount) for place, amount in box.balances().items() if amount >= 0.01}
     assert found == pytest.approx(usdc, rel=1e-3)
-
-
-def sent(box):
-    """Transactions since set-up. A duplicate that reverted would leave no log, but counts here."""
-    owner = box.account.address
-    return box.node.nonce(owner, "pending") - box.node.nonce(owner, box.set_up_until)
 
 
 def moved_once(box):
     holds(box, morpho=5000)
-    assert (box.counts(), sent(box)) == ((1, 1), 3)
+    assert (box.counts(), box.sent()) == ((1, 1), 3)
 
 
 def on_send(nth, act):

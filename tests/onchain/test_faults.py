@@ -5,6 +5,7 @@ import logging
 import multiprocessing
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 from eth_account.signers.local import LocalAccount
@@ -16,7 +17,7 @@ from surefoot.onchain.keeper import Keeper
 from surefoot.onchain.sandbox.chain import ChainClock
 from surefoot.onchain.sandbox.faults import Fault, relay
 from surefoot.testing import ScriptedModel, call
-from tests.onchain.chain import cycle, cycles, holds, moved_once, on_send, sent
+from tests.onchain.chain import cycle, cycles, holds, moved_once, on_send
 
 fork = multiprocessing.get_context("fork")
 
@@ -39,7 +40,7 @@ def killed_at(point, box, config, *, once_sent):
 
         def fatal(*args):
             result = original(*args)
-            if counts(args, result) and sent(box) >= once_sent:
+            if counts(args, result) and box.sent() >= once_sent:
                 os.kill(os.getpid(), signal.SIGKILL)
             return result
 
@@ -49,7 +50,7 @@ def killed_at(point, box, config, *, once_sent):
     process = fork.Process(target=doomed)
     process.start()
     process.join(120)
-    assert (process.exitcode, sent(box)) == (-signal.SIGKILL, once_sent)
+    assert (process.exitcode, box.sent()) == (-signal.SIGKILL, once_sent)
     catch_up(box)
 
 
@@ -79,7 +80,7 @@ def test_sigkill_at_this_point_of_every_transaction(box, configure, keep, point,
 
 def test_exit_after_a_crash_sees_the_deposit_through_and_then_takes_it_out(box, configure, keep):
     killed_at("send", box, configure(), once_sent=3)
-    assert [c.outcome for c in cycles(keep(), EXIT)] == ["stopped", "exited"]
+    assert [c.outcome for c in cycles(keep(), EXIT)] == ["moved", "exited"]
     holds(box, wallet=5000)
 
 
@@ -129,7 +130,7 @@ def test_a_lagging_node_fails_the_cycle_by_name_and_the_next_run_goes_on(box, ke
     keeper = keep()
     box.clock._ahead += 600
     failed = cycle(keeper)
-    assert (failed.outcome, sent(box)) == ("failed", 0) and "is lagging" in failed.summary
+    assert (failed.outcome, box.sent()) == ("failed", 0) and "is lagging" in failed.summary
     box.clock._ahead -= 600
     assert cycles(keeper)[0].outcome == "moved"
 
@@ -140,10 +141,8 @@ def test_two_processes_on_one_wallet_make_one_move(box, configure, keep):
     def race():
         keeper = Keeper.open(config, None)
         start.wait(60)
-        try:
+        with suppress(RunBusy):
             cycles(keeper)
-        except RunBusy:
-            pass
 
     processes = [fork.Process(target=race) for _ in range(2)]
     for process in processes:

@@ -4,11 +4,11 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from surefoot import Agent, Ask, Context, Policy, Reject, RunView, ToolError, action, guard, tool
+from surefoot import Agent, Ask, Budget, Context, Policy, Reject, RunView, ToolError, action, guard, tool
 from surefoot.models import Model
 from surefoot.onchain.book import Leg, halfway
 from surefoot.onchain.config import WALLET
-from surefoot.onchain.desk import Desk, Finding
+from surefoot.onchain.desk import Desk, Finding, Observation
 from surefoot.onchain.moves import Move, Situation, cents
 from surefoot.onchain.node import Call
 
@@ -16,11 +16,12 @@ INSTRUCTIONS = (
     "You keep USDC where it earns most. Make the best of `moves`, unless its rate looks like a brief spike. "
     "One call at a time. Then answer in one sentence."
 )
+READING = "3m"  # A survey is some thirty requests, and more for a vault with many markets.
 # A resend also carries a deposit on from its allowance, and each may raise a stuck fee once.
 TRANSACTION: dict[str, Any] = {"timeout": "5m", "wait": "10m", "resends": 20}
 
 
-@tool
+@tool(timeout=READING)
 def market(ctx: Context[Desk]) -> dict[str, Any]:
     """Rates, holdings and the moves that pass the rules."""
     if not (legs := ctx.deps.legs_of(ctx.run_id)):
@@ -30,7 +31,7 @@ def market(ctx: Context[Desk]) -> dict[str, Any]:
 
 
 @action(**TRANSACTION)
-def withdraw(ctx: Context[Desk], venue: str, amount: Decimal, to: str) -> None:
+def withdraw(ctx: Context[Desk], venue: str, amount: Decimal, to: str) -> Observation | None:
     """Start a move."""
     desk = ctx.deps
 
@@ -39,11 +40,11 @@ def withdraw(ctx: Context[Desk], venue: str, amount: Decimal, to: str) -> None:
         now = _still_allowed(desk, venue, to, amount)
         return [desk.withdrawal(now, venue, amount)]
 
-    desk.send(ctx, plan)
+    return desk.send(ctx, plan)
 
 
 @action(**TRANSACTION)
-def deposit(ctx: Context[Desk], venue: str, amount: Decimal) -> None:
+def deposit(ctx: Context[Desk], venue: str, amount: Decimal) -> Observation | None:
     """Finish a move."""
     desk = ctx.deps
     if begun := halfway(desk.legs_of(ctx.run_id)):
@@ -54,7 +55,7 @@ def deposit(ctx: Context[Desk], venue: str, amount: Decimal) -> None:
         now = _still_allowed(desk, WALLET, venue, amount)
         return desk.deposit(venue, min(amount, now.survey.places[WALLET].balance))
 
-    desk.send(ctx, plan)
+    return desk.send(ctx, plan)
 
 
 @withdraw.check
@@ -67,7 +68,7 @@ def deposited(ctx: Context[Desk], amount: Decimal) -> Finding:
     return ctx.deps.check(ctx, "deposit", amount)
 
 
-@guard("call", tools=[withdraw, deposit], timeout="3m")
+@guard("call", tools=[withdraw, deposit], timeout=READING)
 def move_rules(run: RunView[Desk], call: Any) -> Reject | Ask | None:
     desk, venue, amount = run.deps, call.args["venue"], call.args["amount"]
     source, target = (venue, call.args["to"]) if call.name == "withdraw" else (WALLET, venue)
@@ -91,8 +92,9 @@ def move_is_whole(run: RunView[Desk], answer: Any) -> Reject | None:
         return None
     right = ("deposit", begun.bound_for, begun.asked)
     tries = [c for c in run.calls if (c.name, c.args.get("venue"), _number(c.args.get("amount"))) == right]
+    statuses = [tried.outcome.status for tried in tries if tried.outcome]
     # If the right deposit was refused, or has failed twice, then insisting will not help.
-    if len(tries) > 1 or any(c.outcome and c.outcome.status == "refused" for c in tries):
+    if "refused" in statuses or statuses.count("failed") > 1:
         return None
     return Reject(f"The move is half done. Deposit {begun.asked} in {begun.bound_for}.")
 
@@ -107,8 +109,14 @@ def yield_agent(desk: Desk, model: str | Model) -> Agent[Desk, str]:
         guards=[move_rules, move_is_whole],
         policy=_policy(desk),
         deps=lambda scope: desk,
+        budget=budget_of(desk),
         journal=desk.journal,
     )
+
+
+def budget_of(desk: Desk) -> Budget:
+    """No limit on time: waiting for the chain must not end a move halfway."""
+    return Budget(steps=desk.config.rules.max_steps, seconds=None)
 
 
 def briefing(now: Situation) -> dict[str, Any]:

@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from surefoot import Budget, Context, Policy, SurefootError, ToolError, action
+from surefoot import Context, Policy, SurefootError, ToolError, action, tool
 from surefoot.models import Model
 from surefoot.onchain import recall
-from surefoot.onchain.agent import TRANSACTION, yield_agent
+from surefoot.onchain.agent import READING, TRANSACTION, budget_of, yield_agent
 from surefoot.onchain.book import Book, halfway
 from surefoot.onchain.config import WALLET
-from surefoot.onchain.desk import Desk, Finding
+from surefoot.onchain.desk import Desk, Finding, Observation
 from surefoot.onchain.moves import Situation, cents
 from surefoot.onchain.node import Call
 from surefoot.workflows import Flow, StepFailed, Workflow, workflow
@@ -22,13 +22,13 @@ REBALANCE, EXIT, REENTER = "Rebalance.", "Exit.", "Re-enter."
 class Report(BaseModel):
     """A cycle's output. It is worked out from the chain and the journal, never from the model's words."""
 
-    outcome: Literal["idle", "stayed", "moved", "simulated", "stranded", "exited"]
+    outcome: Literal["held", "idle", "stayed", "moved", "simulated", "stranded", "exited"]
     summary: str
     book: Book | None  # What the next cycle starts from.
 
 
 @action(**TRANSACTION)
-def bring_back(ctx: Context[Desk], venue: str) -> None:
+def bring_back(ctx: Context[Desk], venue: str) -> Observation | None:
     """The owner's way out. No model is offered it, so it needs no gain and no cap."""
     desk = ctx.deps
 
@@ -39,7 +39,7 @@ def bring_back(ctx: Context[Desk], venue: str) -> None:
             raise ToolError(why)
         return [desk.withdrawal(now, venue, most, capped=False)]
 
-    desk.send(ctx, plan)
+    return desk.send(ctx, plan)
 
 
 @bring_back.check
@@ -56,21 +56,21 @@ def cycle_workflow(desk: Desk, model: str | Model) -> Workflow[Desk, Report]:
         tools=[bring_back],
         policy=Policy.parse("[actions.bring_back]"),
         deps=lambda scope: desk,
-        budget=Budget(steps=desk.config.rules.max_steps, seconds=None),
+        budget=budget_of(desk),
         journal=desk.journal,
     )
     async def cycle(flow: Flow, task: str) -> Report:
         if flow.scope != desk.scope:
             raise SurefootError(f"a cycle of this wallet runs with scope={desk.scope!r}")
         if blocked := await flow.step("turn", _turn):
-            return Report(outcome="idle", summary=blocked, book=None)
+            return Report(outcome="held", summary=blocked, book=None)
         if task == EXIT:
             failures = {}
             for venue in await flow.step("look", _held):
                 try:
                     await flow.step(f"leave-{venue}", bring_back, venue=venue)
                 except StepFailed as failure:
-                    failures[venue] = str(failure)
+                    failures[venue] = failure.why
             return await flow.step("close", _exited, failures=failures)
         if idle := await flow.step("look", _nothing_to_do, reenter=task == REENTER):
             return idle
@@ -80,12 +80,14 @@ def cycle_workflow(desk: Desk, model: str | Model) -> Workflow[Desk, Report]:
     return cycle
 
 
+@tool(name="take_turn", timeout=READING)
 def _turn(ctx: Context[Desk]) -> str:
     """Every cycle is in the journal before it asks, so of two that start together at most one goes on."""
     others = [run for run in recall.unfinished(ctx.deps.journal, ctx.deps.scope) if run.run_id != ctx.run_id]
     return f"cycle {others[0].run_id} is {others[0].status}, and has to finish first" if others else ""
 
 
+@tool(name="look", timeout=READING)
 def _nothing_to_do(ctx: Context[Desk], reenter: bool) -> Report | None:
     now = ctx.deps.situation()
     if reenter:
@@ -95,6 +97,7 @@ def _nothing_to_do(ctx: Context[Desk], reenter: bool) -> Report | None:
     return None if moves else Report(outcome="idle", summary=why, book=now.book)
 
 
+@tool(name="close_book", timeout=READING)
 def _closed(ctx: Context[Desk]) -> Report:
     desk = ctx.deps
     now, events = desk.situation(), desk.journal.events(ctx.run_id)
@@ -105,7 +108,7 @@ def _closed(ctx: Context[Desk]) -> Report:
             return Report(outcome="moved", summary=f"moved {route}", book=now.book)
         return Report(outcome="simulated", summary=f"would move {route}; nothing was sent", book=now.book)
     setbacks = [e.text for e in events if e.type == "result" and e.data["status"] != "ok"]
-    why = setbacks[-1] if setbacks else "the model chose to stay"
+    why = " ".join(dict.fromkeys([setbacks[0], setbacks[-1]])) if setbacks else "the model chose to stay"
     book = now.book.model_copy(update={"declined_at": now.now})
     if legs:
         summary = f"{legs[0].amount:,.2f} USDC is in the wallet, and a later cycle will place it. {why}"
@@ -113,11 +116,13 @@ def _closed(ctx: Context[Desk]) -> Report:
     return Report(outcome="stayed", summary=why, book=book)
 
 
+@tool(name="holdings", timeout=READING)
 def _held(ctx: Context[Desk]) -> list[str]:
     now = ctx.deps.situation()
     return [venue for venue in now.config.venues if _left_in(now, venue)]
 
 
+@tool(name="close_book", timeout=READING)
 def _exited(ctx: Context[Desk], failures: dict[str, str]) -> Report:
     desk = ctx.deps
     now, back = desk.situation(), sum(leg.amount for leg in desk.legs_of(ctx.run_id))

@@ -97,14 +97,17 @@ class Desk:
 
     def send(
         self, ctx: Context[Any], plan: Callable[[], Sequence[Call]], *, gwei: Decimal | None = None
-    ) -> None:
+    ) -> Observation | None:
+        """An action's body. It has nothing to observe yet: that comes from `check`."""
         if self.wallet:
-            return replace(self.wallet, max_gas_gwei=gwei or self.wallet.max_gas_gwei).send(ctx, plan)
+            replace(self.wallet, max_gas_gwei=gwei or self.wallet.max_gas_gwei).send(ctx, plan)
+            return None
         try:  # Only the first call: the rest need its effect.
             self.reader.node.request("eth_call", plan()[0].sent_by(self.reader.owner), "latest")
         except Reverted as reason:
             raise ToolError(f"it would revert: {reason}") from None
         ctx.save(simulated=True)
+        return None
 
     def check(self, ctx: Context[Any], action: str, amount: Decimal) -> Finding:
         if not self.wallet:

@@ -1,18 +1,19 @@
 """Runs a wallet's cycles in order: whatever is unfinished first, and only then a new one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from surefoot import Journal, Result, SurefootError
-from surefoot.journal import Event
+from surefoot import Event, Journal, Result, SurefootError
 from surefoot.models import Model
+from surefoot.notify import Notifier
 from surefoot.onchain import recall
 from surefoot.onchain.book import halfway
 from surefoot.onchain.by_rules import ByRules
 from surefoot.onchain.config import Config
 from surefoot.onchain.cycle import EXIT, REBALANCE, Report, cycle_workflow
 from surefoot.onchain.desk import Desk
+from surefoot.schedule import Schedule, Skipped
 from surefoot.workflows import Workflow
 
 Watch = Callable[[Event], None]
@@ -52,14 +53,52 @@ class Keeper:
         """Every cycle that was driven. The last is the new one, unless an earlier one could not end."""
         cycles = []
         for run in recall.unfinished(self.desk.journal, self.desk.scope):
-            if task == EXIT:  # A transaction that is under way is still seen through.
-                self.desk.journal.stop(run.run_id, why="the owner is exiting")
-            cycles.append(await self._drive(None, run.run_id, watch))
+            cycles.append(await (self._cut_short if task == EXIT else self._drive)(run.run_id, watch))
             if cycles[-1].outcome in ("waiting", "failed"):
                 return cycles
-        return [*cycles, await self._drive(task, None, watch)]
+        return [*cycles, await self._drive(None, watch, task)]
 
-    async def _drive(self, task: str | None, run_id: str | None, watch: Watch) -> Cycle:
+    async def every(
+        self, interval: str | None, *, notify: str | None, watch: Watch
+    ) -> AsyncIterator[list[Cycle] | Skipped]:
+        """Rebalance in each slot of `interval`, for ever, or just once if it is None."""
+        async with Notifier(notify) as notifier:
+
+            def show(event: Event) -> None:
+                watch(event)
+                if alarm := _alarm(event):
+                    notifier.hear(alarm)
+
+            def hear(event: Event) -> None:
+                show(event)
+                notifier.hear(event)
+
+            if interval is None:
+                yield await self.cycle(watch=hear)
+                return
+            schedule = Schedule(self.workflow, REBALANCE, every=interval, scope=self.desk.scope)
+            async for outcome in schedule.cycles(notifier=notifier, listen=show):
+                if isinstance(outcome, Skipped):
+                    yield outcome
+                elif (cycle := Cycle(outcome, self._summary(outcome))).outcome != "held":
+                    yield [cycle]
+                else:  # By one that failed or was started by hand, and a schedule does not go back to those.
+                    try:
+                        yield await self.cycle(watch=hear)
+                    except SurefootError as error:
+                        yield Skipped(run_id=outcome.run_id, reason="held", why=str(error))
+
+    async def _cut_short(self, run_id: str, watch: Watch) -> Cycle:
+        """Stop a cycle, but never with a transaction in flight: a stopped run could not send it again."""
+        journal = self.desk.journal
+        if recall.in_flight(journal.events(run_id)):
+            cycle = await self._drive(run_id, watch)
+            if cycle.outcome not in ("waiting", "failed") or recall.in_flight(journal.events(run_id)):
+                return cycle
+        journal.stop(run_id, why="the owner is exiting")
+        return await self._drive(run_id, watch)
+
+    async def _drive(self, run_id: str | None, watch: Watch, task: str | None = None) -> Cycle:
         async with self.workflow.stream(task, run_id=run_id, scope=self.desk.scope) as run:
             async for event in run:
                 watch(event)
@@ -73,3 +112,13 @@ class Keeper:
         if self.desk.wallet and (begun := halfway(self.desk.legs_of(result.run_id))):
             return f"{begun.amount:,.2f} USDC has left {begun.source} and is not in {begun.bound_for}: {said}"
         return said
+
+
+def _alarm(event: Event) -> Event | None:
+    """A cycle that strands money still completes, and a notifier passes on only the ends that did not."""
+    if event.type != "answer" or event.path:
+        return None
+    report = Report.model_validate_json(event.text)
+    if report.outcome != "stranded":
+        return None
+    return replace(event, type="end", text=report.summary, data={"status": "stranded", "reason": "funds"})

@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
-from surefoot import Journal
-from surefoot.journal import Event, RunInfo
+from surefoot import Event, Journal
+from surefoot.journal.journal import RunInfo
 from surefoot.onchain.book import Book, Leg
 from surefoot.onchain.config import WALLET
 
@@ -33,6 +33,11 @@ def unfinished(journal: Journal, scope: str) -> list[RunInfo]:
     """The cycles that have not come to an end, oldest first. None closes a book while another is open."""
     runs = [run for run, _ in _since_last_book(journal, scope)]
     return [run for run in reversed(runs) if run.status not in ("completed", "stopped")]
+
+
+def in_flight(events: Iterable[Event]) -> bool:
+    """Whether a transaction has been begun, and its outcome is not known yet."""
+    return [event.type for event in events if event.type in ("intent", "result")][-1:] == ["intent"]
 
 
 def legs_in(events: Iterable[Event]) -> list[Leg]:

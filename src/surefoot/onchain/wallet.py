@@ -84,9 +84,7 @@ class Wallet:
         A `plan` that is a function is called only while nothing is signed, and may raise `ToolError`.
         """
         flight = _saved(ctx)
-        if flight.refused:
-            raise ToolError(flight.refused)
-        if not flight.signed:
+        if not flight.signed and not flight.refused:
             try:
                 calls = plan() if callable(plan) else [plan] if isinstance(plan, Call) else plan
             except (ToolError, Reverted) as refusal:
@@ -94,7 +92,7 @@ class Wallet:
             flight = _Flight(calls=tuple(calls), ceiling=int(self.max_gas_gwei * GWEI))
         for index in range(len(flight.calls)):
             if index == len(flight.signed):
-                if index and not self._mined_soon(flight, index - 1):
+                if flight.refused or (index and not self._mined_soon(flight, index - 1)):
                     return
                 flight = self._send_first(ctx, flight)
                 if index == len(flight.signed):
@@ -146,6 +144,8 @@ class Wallet:
             try:
                 terms = self._terms(ctx.key, flight, nonce)
             except ToolError as refusal:
+                if self._undone(flight):
+                    return flight
                 _refuse(ctx, flight, str(refusal))
             return self._sign_and_send(ctx, held, flight, index, terms)
 
@@ -188,8 +188,7 @@ class Wallet:
             raise ToolError(
                 f"gas is {price / GWEI:.3g} gwei, not under the limit of {flight.ceiling / GWEI:g}"
             )
-        # A lagging node may not have seen the call before this one, whose receipt we trust.
-        gas = int(self._simulate(call, self.patience / 5 if flight.signed else 0) * _GAS_MARGIN)
+        gas = int(self._simulate(call, flight) * _GAS_MARGIN)
         # Signing is deterministic. Without a salt, two actions with the same call could sign the same
         # bytes under a nonce that one of them never broadcast, and both would claim the one receipt.
         salt = int.from_bytes(hashlib.sha256(key.encode()).digest()) % min(_SALT, flight.ceiling - price)
@@ -200,8 +199,9 @@ class Wallet:
             raise ToolError(f"too little ETH for gas: {self.address} {short}")
         return _Signed(nonce=nonce, gas=gas, tip=tip, max_fee=max_fee, block=head.number, time=head.time)
 
-    def _simulate(self, call: Call, seconds: float) -> int:
-        for _ in _attempts(seconds):
+    def _simulate(self, call: Call, flight: _Flight) -> int:
+        # A lagging node may not have seen the call before this one, whose receipt we trust.
+        for _ in _attempts(self.patience / 5 if flight.signed else 0):
             try:
                 return self.node.number("eth_estimateGas", call.sent_by(self.address))
             except Reverted as reason:
@@ -210,7 +210,13 @@ class Wallet:
                 if not any(words in str(error).lower() for words in ("funds", "exceeds allowance")):
                     raise
                 why = f"too little ETH for gas in {self.address}"
+            if self._undone(flight):
+                break
         raise ToolError(why)
+
+    def _undone(self, flight: _Flight) -> bool:
+        """Whether a reorg has taken away the last call, so that the next has to wait for it again."""
+        return bool(flight.signed) and not self._receipt(flight, len(flight.signed) - 1)
 
     def _dearer(self, signed: _Signed, ceiling: int, head: Head) -> _Signed | None:
         """Better terms for a stuck transaction, if the ceiling leaves room for any that a node would take."""
@@ -255,6 +261,8 @@ class Wallet:
         for _ in _attempts(self.patience):
             if receipt := self._receipt(flight, index):
                 return receipt.succeeded and bool(receipt.moved or not flight.calls[index].moves)
+            if not any(map(self.node.knows, flight.signed[index].hashes)):
+                break
         return False
 
 

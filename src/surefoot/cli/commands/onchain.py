@@ -12,7 +12,7 @@ from surefoot.text import one_line
 
 if TYPE_CHECKING:
     from surefoot.onchain.config import Config
-    from surefoot.onchain.keeper import Cycle, Keeper
+    from surefoot.onchain.keeper import Cycle, Keeper, Watch
 
 CONFIG = Path("yield.toml")
 ConfigOption = Annotated[Path, typer.Option("--config", metavar="FILE", help="The wallet's config.")]
@@ -90,7 +90,7 @@ def sandbox(
 
 
 def status(path: ConfigOption = CONFIG, journal: JournalOption = None, as_json: JsonOption = False) -> None:
-    """Show the rates, where the money is, and what the next cycle would do."""
+    """Show the rates, the money and the next move."""
     from surefoot import Journal
     from surefoot.cli.report import ways_to_answer
     from surefoot.onchain.status import status_of
@@ -114,11 +114,15 @@ def status(path: ConfigOption = CONFIG, journal: JournalOption = None, as_json: 
         for run_id, state in found.unfinished.items():
             output.line(f"cycle {run_id} is {state}; `surefoot yield run` finishes it first")
         for request in found.requests:
-            output.line("\n".join(ways_to_answer(request, opened)))
+            output.line("\n".join([one_line(request.why, 500), *ways_to_answer(opened, request)]))
 
 
 def run(
     path: ConfigOption = CONFIG,
+    every: Annotated[str | None, typer.Option(metavar="1h", help="Keep on, with a cycle this often.")] = None,
+    notify: Annotated[
+        str | None, typer.Option(metavar="URL", help="Post what is confirmed, waits or goes wrong here.")
+    ] = None,
     live: LiveOption = False,
     reenter: Annotated[bool, typer.Option("--reenter", help="Start again after `yield exit`.")] = False,
     journal: JournalOption = None,
@@ -130,16 +134,30 @@ def run(
     """Finish any unfinished cycle, then run a new one."""
     import asyncio
 
-    from surefoot.onchain.cycle import REBALANCE, REENTER
+    from surefoot.cli.commands.scale import _until_signalled
+    from surefoot.onchain.cycle import REENTER
     from surefoot.onchain.keeper import Keeper
+
+    async def keep() -> output.Status:
+        ending = output.Status.COMPLETED
+        if reenter and (cycles := await keeper.cycle(REENTER))[-1].outcome != "idle":
+            return _present(keeper, cycles, as_json)
+        async for outcome in keeper.every(every, notify=notify, watch=_watcher(verbose)):
+            if isinstance(outcome, list):
+                ending = _present(keeper, outcome, as_json)
+            else:
+                output.note(("skipped: ", "yellow"), one_line(outcome.why, 2000))
+        return ending
+
+    async def keep_on() -> None:
+        await keep()
 
     config = _config(path, journal)
     keeper = Keeper.open(config, _model(model, no_model, config.model), live=live)
     with keeper.desk.journal:
-        if reenter:
-            asyncio.run(keeper.cycle(REENTER))
-        cycles = asyncio.run(_cycle(keeper, REBALANCE, verbose, as_json))
-    raise typer.Exit(_status(cycles[-1]))
+        if every is None:
+            raise typer.Exit(asyncio.run(keep()))
+        _until_signalled(keep_on())
 
 
 def leave(
@@ -149,7 +167,7 @@ def leave(
     verbose: VerboseOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Bring everything under management back to the wallet, and leave it there."""
+    """Bring everything under management back to the wallet."""
     import asyncio
 
     from surefoot.onchain.cycle import EXIT
@@ -157,32 +175,33 @@ def leave(
 
     keeper = Keeper.open(_config(path, journal), None, live=live)
     with keeper.desk.journal:
-        cycles = asyncio.run(_cycle(keeper, EXIT, verbose, as_json))
-    raise typer.Exit(_status(cycles[-1]))
+        cycles = asyncio.run(keeper.cycle(EXIT, _watcher(verbose)))
+        raise typer.Exit(_present(keeper, cycles, as_json, again="exit"))
 
 
-async def _cycle(keeper: "Keeper", task: str, verbose: bool, as_json: bool) -> list["Cycle"]:
+def _watcher(verbose: bool) -> "Watch":
     from surefoot.cli.live import LiveView
+
+    return LiveView() if verbose else lambda event: None
+
+
+def _present(keeper: "Keeper", cycles: list["Cycle"], as_json: bool, again: str = "run") -> output.Status:
     from surefoot.cli.narration import usage_text
     from surefoot.cli.report import ways_to_answer
 
-    with LiveView() as view:
-        cycles = await keeper.cycle(task, view if verbose else lambda event: None)
+    *earlier, last = cycles
     if as_json:
-        *earlier, last = (cycle.to_json() for cycle in cycles)
-        output.print_json(last | {"finished_first": earlier}, indent=None)
-    for cycle in cycles:
-        result = cycle.result
-        if not as_json:
-            about = f" (run {result.run_id}, {usage_text(result.usage)})"
-            output.line((f"{cycle.outcome}: ", "bold"), one_line(cycle.summary, 2000), (about, "dim"))
-        for request in result.requests:
-            output.note("\n".join(ways_to_answer(request, keeper.desk.journal)))
-    if cycles[-1].outcome in ("waiting", "failed"):
-        output.note("The next `surefoot yield run` goes on from here.")
-    elif cycles[-1].outcome == "simulated":
+        output.print_json(last.to_json() | {"finished_first": [c.to_json() for c in earlier]}, indent=None)
+    for cycle in () if as_json else cycles:
+        about = f" (run {cycle.result.run_id}, {usage_text(cycle.result.usage)})"
+        output.line((f"{cycle.outcome}: ", "bold"), one_line(cycle.summary, 2000), (about, "dim"))
+    for request in last.result.requests:
+        output.note("\n".join(ways_to_answer(keeper.desk.journal, request)))
+    if last.outcome in ("waiting", "failed", "held"):
+        output.note(f"The next `surefoot yield {again}` goes on from here.")
+    elif not keeper.desk.wallet:
         output.note("This was a simulation. To send transactions, add --live and --journal PATH.")
-    return cycles
+    return _status(last)
 
 
 def _config(path: Path, journal: str | None) -> "Config":
@@ -199,4 +218,5 @@ def _model(given: str | None, no_model: bool, configured: str | None) -> str | N
 
 
 def _status(cycle: "Cycle") -> output.Status:
-    return output.Status["FAILED" if cycle.outcome == "stranded" else cycle.result.status.upper()]
+    unusual = {"stranded": "failed", "held": "waiting"}
+    return output.Status[unusual.get(cycle.outcome, cycle.result.status).upper()]

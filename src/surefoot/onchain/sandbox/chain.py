@@ -122,6 +122,7 @@ class Sandbox:
         self.set_rates(**RATES)
         self.clock.mine()
         self.set_up_until = self.node.head().number
+        self._first_nonce = self.node.nonce(self.account.address, "latest")
 
     def set_rates(self, **percent: float) -> None:
         """Have the borrower borrow or repay until each venue pays the APY given."""
@@ -163,6 +164,10 @@ class Sandbox:
                 logs = self.node.request("eth_getLogs", query)
                 counts[side] += sum(int(log["blockNumber"], 16) > self.set_up_until for log in logs)
         return counts[0], counts[1]
+
+    def sent(self) -> int:
+        """The wallet's transactions since set-up. A duplicate that reverted leaves no log, but counts here."""
+        return self.node.nonce(self.account.address, "pending") - self._first_nonce
 
     def write_config(self, path: Path, *, url: str | None = None) -> Path:
         """Write a config, and beside it a keystore with no password: the key guards nothing of value."""
