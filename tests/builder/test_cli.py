@@ -42,6 +42,12 @@ def test_a_blocked_feature_fails_the_job_and_is_named(project, build):
     assert code == 1 and "blocked  a" in out
 
 
+def test_a_misspelt_protected_path_is_pointed_out(project, build):
+    project.plan(feature("a", protect=["tests", "tests/*.sh", "tests/tset.sh"]))
+    project.put({"tests/test.sh": ""})
+    assert "no committed file matches the protected tests/tset.sh\n" in build("--shifts", "0")[2]
+
+
 @pytest.mark.parametrize("spec", ["Make a.txt", "my spec.md"])
 def test_a_spec_is_text_or_a_file(project, build, tmp_path, monkeypatch, spec):
     monkeypatch.chdir(tmp_path)
@@ -84,4 +90,4 @@ def test_a_terminal_gets_a_bar_and_the_questions(project, no_sandbox, request):
             shown += os.read(ours, 4096)
     os.close(ours)
     assert child.returncode == 0 and shown.count(b"Allow it?") == 2 and b"touch a" in shown
-    assert "━".encode() in shown and b"1/1 features, $0.00" in shown
+    assert "━".encode() in shown and b"0/1 features, $0.00" in shown

@@ -1,7 +1,7 @@
 import pytest
 
 from surefoot import Agent, Policy, SurefootError
-from surefoot.guards.command import command_passes
+from surefoot.guards import command_passes
 from surefoot.testing import ScriptedModel, call
 from surefoot.tools import workspace_tools
 

@@ -83,7 +83,7 @@ def _feature(entry: object, place: str) -> Feature:
     paths = fields.get("protect", [])
     protect = tuple(_path(path, place) for path in (paths if isinstance(paths, list) else [paths]))
     description, verify = _text(fields, "description", place), _text(fields, "verify", place)
-    return Feature(cast(str | int, name), description, verify, cast(Status, status), protect)
+    return Feature(name, description, verify, cast(Status, status), protect)
 
 
 def _text(fields: dict[str, Any], key: str, place: str) -> str:
@@ -132,6 +132,13 @@ def protection(features: Iterable[Feature]) -> Callable[[str], bool]:
     folders = {folder for pattern in patterns for folder in _with_folders(pattern)}
     covered = covers(patterns)
     return lambda path: path in folders or covered(path)
+
+
+def unmatched(features: Iterable[Feature], files: Sequence[str]) -> list[str]:
+    """The entries of `protect` that cover none of `files`, and so may be misspelt."""
+    places = {place for file in files for place in _with_folders(file)}
+    patterns = dict.fromkeys(path for feature in features for path in feature.protect)
+    return [path for path in patterns if path not in places and not any(map(covers([path]), files))]
 
 
 def _with_folders(path: str) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from surefoot import Reject, RunView, Stop, guard
-from surefoot.builder.features import LIST, NOTES, SETUP, SPEC, Feature, covers, from_entries, render
+from surefoot.builder.features import LIST, NOTES, SETUP, SPEC, Feature, from_entries, render, unmatched
 from surefoot.builder.progress import Halt
 from surefoot.builder.workshop import Workshop
 from surefoot.errors import SurefootError
@@ -109,14 +109,11 @@ async def _examined(shop: Workshop, spec: str, base: str, earlier: Sequence[Feat
     if len(features) > _MOST_FEATURES:
         raise SurefootError(f"A job has at most {_MOST_FEATURES:,} features.")
     tree, _ = worktree.snapshot(base, {NOTES, SPEC}.__contains__)
-    files = set(repository.git.paths("ls-tree", "-r", "--name-only", tree))
+    files = repository.files(tree)
     written = set(repository.git.paths("diff", "--name-only", "--diff-filter=A", base, tree))
     new = [_protecting_its_tests(feature, written) for feature in features[len(earlier) :]]
-    for feature in new:
-        if absent := [path for path in feature.protect if not any(map(covers([path]), files))]:
-            raise SurefootError(
-                f"{feature.id} protects {absent[0]}, which does not exist or is ignored. Write it."
-            )
+    if absent := unmatched(new, files):
+        raise SurefootError(f"{absent[0]} is to be protected, but does not exist or is ignored. Write it.")
 
     defaults = {NOTES: "# Progress\n\n", SPEC: f"{spec}\n", SETUP: "# Prepares a fresh checkout.\n"}
     added = {name: text for name, text in defaults.items() if name not in files}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from surefoot.builder import shift
-from surefoot.builder.features import LIST, NOTES, Feature, Status, marked, protection, render
+from surefoot.builder.features import LIST, NOTES, Feature, Status, marked, protection, render, unmatched
 from surefoot.builder.initializer import initialize
 from surefoot.builder.progress import Halt, Progress, progress_of, standing
 from surefoot.builder.repository import ref_part
@@ -26,6 +26,8 @@ class Job:
         await shop.settle()
         if self.repository.has_uncommitted_changes():
             self.tell("uncommitted changes are left as they are; shifts do not see them")
+        if absent := unmatched(self.features, self.repository.files("HEAD")):
+            self.tell(f"no committed file matches the protected {one_line(', '.join(absent), 200)}")
         last_shift = None if shifts is None else shop.ledger.shifts + shifts
         try:
             if spec:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from surefoot.builder.features import LIST, SETUP, Feature, covers, parse
+from surefoot.builder.features import LIST, NOTES, SETUP, SPEC, Feature, covers, parse
 from surefoot.builder.git import Git, GitError
 from surefoot.errors import RunBusy, SurefootError
 from surefoot.text import well_formed
@@ -117,7 +117,7 @@ class Repository:
             git.on_paths(plain + ([LIST] if features else []), "add", "--force")
             git("commit", "--quiet", "--allow-empty", "--message=Start the project")
         elif features:
-            wanted = covers([SETUP, *(path for feature in features for path in feature.protect)])
+            wanted = covers([NOTES, SETUP, SPEC, *(path for feature in features for path in feature.protect)])
             paths = [LIST, *(path for path in untracked if wanted(path) and not is_secret(path))]
             if len(paths) > 1 or git("status", "--porcelain", "--ignored", "--untracked-files", "--", LIST):
                 git.on_paths(paths, "add", "--force")
@@ -131,6 +131,9 @@ class Repository:
             return decode(self.git.raw("cat-file", "blob", f"{commit}:{path}"), path).text
         except GitError:
             return None
+
+    def files(self, tree: str) -> list[str]:
+        return self.git.paths("ls-tree", "-r", "--name-only", tree)
 
     def features(self, commit: str) -> tuple[Feature, ...]:
         text = self.read(commit, LIST)

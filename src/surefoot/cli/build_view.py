@@ -82,7 +82,7 @@ def _bar(progress: Progress) -> RenderableType:
 def report(progress: Progress, *, every_feature: bool) -> None:
     """How the job stands, with all of its features or only the blocked ones."""
     if listed := [f for f in progress.features if every_feature or f.status == "blocked"]:
-        rows = [[(f.status, _FEATURE_STYLES[f.status]), str(f.id), f.description] for f in listed]
+        rows = [((f.status, _FEATURE_STYLES[f.status]), str(f.id), f.description) for f in listed]
         output.table(["STATUS", "ID", "DESCRIPTION"], rows)
     output.line(standing(progress.status, progress.reason), f": {progress.message}")
     shifts = f"{progress.shifts} shift{'s' * (progress.shifts != 1)}"

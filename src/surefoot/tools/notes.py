@@ -40,7 +40,8 @@ def read_notes(ctx: Context[Any], about: str = "") -> str:
     wanted = sorted((name for name in saved if hits[name] or not words), key=lambda name: -hits[name])
     if not wanted:
         return f"No note holds those words. The notes are: {', '.join(saved)}"
-    shown, room = [], _PAGE
+    shown: list[str] = []
+    room = _PAGE
     for name in wanted:
         # Indented, so that a note's text cannot pass for another note.
         entry = f"{name}: " + "\n  ".join(filter(None, saved[name].splitlines()))

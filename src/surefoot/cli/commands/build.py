@@ -17,7 +17,8 @@ def register(app: typer.Typer) -> None:
 
 def build(
     spec: Annotated[
-        str | None, typer.Argument(help="What to build: text, or a file. Not needed once DIR has a list.")
+        str | None,
+        typer.Argument(metavar="[SPEC]", help="Text, or a file. Not needed once DIR has a features.json."),
     ] = None,
     *,
     folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="The project's folder.")],
