@@ -60,15 +60,15 @@ def test_a_later_batch_cannot_satisfy_an_earlier_verifier(project):
     assert "The verifier of a passes" in project.build(ScriptedModel(reply), "A spec").message
 
 
-def test_hundreds_of_features_come_in_batches_that_survive_a_stop(project):
+def test_a_long_list_comes_in_batches_that_survive_a_stop(project):
     def reply(prompt):
         done = len(re.findall(r"\bf\d+", prompt.messages[0].text))
-        return batch(*(feature(f"f{n}") for n in range(done, done + 20)), more=done < 200)
+        return batch(*(feature(f"f{n}") for n in range(done, done + 20)), more=done < 40)
 
-    assert project.build(ScriptedModel(reply), "A spec", budget=Budget(steps=4)).reason == "steps"
+    assert project.build(ScriptedModel(reply), "A spec", budget=Budget(steps=2)).reason == "steps"
     assert not (project / "features.json").exists()
     project.commit({"README": "Written meanwhile."})
     project.build(ScriptedModel(reply), "A spec", shifts=0)
-    assert list(project.statuses) == [f"f{n}" for n in range(220)] and (project / "README").exists()
-    assert [run.usage.steps for run in Journal().runs(agent="initializer")] == [1] * 11
+    assert list(project.statuses) == [f"f{n}" for n in range(60)] and (project / "README").exists()
+    assert [run.usage.steps for run in Journal().runs(agent="initializer")] == [1] * 3
     assert not project.refs

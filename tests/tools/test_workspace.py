@@ -137,6 +137,12 @@ def test_secrets_files_are_never_read(root, tools, path):
     assert tools.search_files("needle") == ".env.example:1: needle"
 
 
+def test_a_hint_offers_only_what_can_be_read(root, tools):
+    put(root, dict.fromkeys([".env", ".git/config", "a.py"], ""))
+    with pytest.raises(ToolError, match=r"\(there is: a.py\)"):
+        tools.read_file("zzz")
+
+
 @pytest.mark.parametrize("name", ["runs.db", "journal"])
 def test_a_live_database_keeps_its_locks(root, tools, name):
     database = sqlite3.connect(root / name, isolation_level=None)

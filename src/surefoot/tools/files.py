@@ -89,7 +89,8 @@ def confine(root: Path, path: str) -> Path:
 
 def missing(target: Path, shown: str) -> ToolError:
     try:
-        hint = did_you_mean(target.name, os.listdir(target.parent))
+        names = [name for name in os.listdir(target.parent) if name != ".git" and not is_secret(name)]
+        hint = did_you_mean(target.name, names)
     except OSError:
         hint = "; use list_files to see what there is"
     return ToolError(f"{one_line(shown)} does not exist{hint}")
