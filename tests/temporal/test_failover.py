@@ -44,6 +44,7 @@ def test_a_worker_frozen_inside_a_plain_action_makes_the_only_payment(
         until(fleet.count)
         assert bank.told("invoice", "pid") == [("a", zombie.pid)]
         assert len(fleet.journal.result("a").actions) == 1
+        assert "Traceback" not in fleet.log(zombie)
 
 
 def test_sigterm_sees_an_action_through_and_hands_the_run_on(tmp_path, postgres_url, temporal_server):

@@ -161,7 +161,7 @@ class Cluster:
         run_id = order.run_id
         assert run_id is not None
         await _journal_task(agent, order)
-        await in_thread(lambda: outbox.adopt(agent.journal._database, run_id))
+        await in_thread(lambda: outbox.adopt(agent.journal, run_id))
         try:
             with self._explained():
                 await wake(self._client, agent.name, run_id)

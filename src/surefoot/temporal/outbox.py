@@ -16,6 +16,7 @@ from temporalio.service import RPCError
 from surefoot import clock
 from surefoot.errors import SurefootError
 from surefoot.journal.database import Database
+from surefoot.journal.journal import Journal
 from surefoot.runtime.threads import in_thread
 from surefoot.temporal.orchestration import wake
 
@@ -29,14 +30,10 @@ _MARKED = f"%{json.dumps(MARK)[1:-1]}%"
 _log = logging.getLogger("surefoot")
 
 
-def adopt(database: Database, run_id: str) -> None:
+def adopt(journal: Journal, run_id: str) -> None:
     """Make a run the workers', wherever it began."""
-    [(stored,)] = database.rows("SELECT origin FROM runs WHERE name = ?", (run_id,))
-    if (origin := json.loads(stored or "{}")) != origin | MARK:
-        with database.write(durable=True) as transaction:
-            transaction.change(
-                "UPDATE runs SET origin = ? WHERE name = ?", (json.dumps(origin | MARK), run_id)
-            )
+    if (origin := journal._origin(run_id) or {}) != origin | MARK:
+        journal._keep_origin(run_id, origin | MARK)
 
 
 def _answered(database: Database, agent: str) -> list[tuple[str, str]]:

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from temporalio import activity, worker, workflow
+from temporalio import activity, runtime, worker, workflow
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
@@ -71,6 +72,11 @@ class _Activities:
             return await work
         except RunBusy:
             return "busy"  # Not an error, whose retry would take the run from a driver that is well.
+        except asyncio.CancelledError:
+            if not (details := activity.cancellation_details()) or details.cancel_requested:
+                raise
+            _log.info("handed on: %s", name)  # This worker is draining, or Temporal has given up on it.
+            raise ApplicationError("handed on", category=ApplicationErrorCategory.BENIGN) from None
         except Exception as error:
             why = one_line(scrub(str(error)) if isinstance(error, SurefootError) else describe(error), 1000)
             _log.warning("%s will be tried again: %s", name, why)
@@ -108,6 +114,15 @@ def _timing(heartbeat: timedelta) -> worker.Interceptor:
             return Inbound
 
     return Timing()
+
+
+def log_plainly() -> None:
+    """Have the SDK's core log through Python, not in colour on stderr, and report nothing of this host."""
+    forwarding = runtime.LogForwardingConfig(_log.getChild("temporal"), append_log_fields_to_message=False)
+    logs = runtime.LoggingConfig(runtime.LoggingConfig.default.filter, forwarding)
+    plain = runtime.Runtime(telemetry=runtime.TelemetryConfig(logging=logs), worker_heartbeat_interval=None)
+    with suppress(RuntimeError):  # The agent's module has chosen a runtime of its own.
+        runtime.Runtime.set_default(plain)
 
 
 def worker_for(

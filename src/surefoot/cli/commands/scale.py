@@ -150,8 +150,10 @@ def worker(
 ) -> None:
     """Serve agents and workflows from Temporal."""
     from surefoot.temporal import Cluster
+    from surefoot.temporal.worker import log_plainly
 
     served = [load(agent, journal=journal, model=model) for agent in agents]
+    log_plainly()
 
     async def serve() -> None:
         cluster = await Cluster.connect(temporal)
@@ -239,8 +241,13 @@ def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
             task.result()
 
     signalled: list[int] = []
-    log = logging.getLogger("surefoot")
+    log, lines = logging.getLogger("surefoot"), _Lines()
+    level = log.level
     if not log.hasHandlers():  # Else the agent's module has set up logging in its own way.
-        log.addHandler(_Lines())
+        log.addHandler(lines)
         log.setLevel(logging.INFO)
-    asyncio.run(main())
+    try:
+        asyncio.run(main())
+    finally:
+        log.removeHandler(lines)
+        log.setLevel(level)
