@@ -11,9 +11,13 @@ from surefoot.onchain.sandbox.chain import ChainClock, sandbox
 
 
 @pytest.fixture(scope="session")
-def deployed():
+def npm():
     if not shutil.which("npm"):
         pytest.skip("the sandbox needs npm: apt-get install npm")
+
+
+@pytest.fixture(scope="session")
+def deployed(npm):
     with sandbox() as box:
         yield box
 

@@ -47,15 +47,16 @@ def demo(
     """Move 5,000 USDC from Aave to Morpho on a local chain."""
     from tempfile import TemporaryDirectory
 
-    from surefoot.cli.live import LiveView
     from surefoot.cli.narration import usage_text
     from surefoot.onchain.sandbox import chain
     from surefoot.onchain.sandbox.demo import play
 
     chosen = _model(model, no_model, None)
     output.note(chain.INTRODUCTION)
-    with chain.sandbox() as box, TemporaryDirectory() as folder, LiveView() as view:
-        played = play(box, Path(folder), chosen, fault=fault, say=output.note, watch=view)
+    with chain.sandbox() as box, TemporaryDirectory() as folder:
+        played = play(
+            box, Path(folder), chosen, fault=fault and fault.value, say=output.note, watch=_watcher(True)
+        )
     cycle = played.cycle
     if as_json:
         balances = {place: float(usdc) for place, usdc in played.balances.items()}
@@ -182,7 +183,9 @@ def leave(
 def _watcher(verbose: bool) -> "Watch":
     from surefoot.cli.live import LiveView
 
-    return LiveView() if verbose else lambda event: None
+    view = LiveView()
+    # The other steps keep the book, and the cycle's own line says what came of them.
+    return lambda event: view(event) if verbose and event.path.startswith(("/move", "/leave")) else None
 
 
 def _present(keeper: "Keeper", cycles: list["Cycle"], as_json: bool, again: str = "run") -> output.Status:
