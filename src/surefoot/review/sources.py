@@ -123,4 +123,4 @@ def _obeys(call: Call, wanted: set[str]) -> bool:
     if _squashed(call.name) in wanted or (call.is_action and wanted.intersection(words(call.name)[:1])):
         return True
     targets = (str(value) for _, value in fields(call.args) if call.is_action or "://" in str(value))
-    return any(len(target) > 3 and _squashed(target) in wanted for target in targets)
+    return any(len(target) > 2 and _squashed(target) in wanted for target in targets)
