@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
+from typing_extensions import TypeForm
+
 from surefoot.core.budget import Budget
 from surefoot.errors import SurefootError
 from surefoot.guards.defaults import with_defaults
@@ -40,7 +42,7 @@ class Agent(Runnable[DepsT, OutputT]):
         description: str = "",
         instructions: str = "",
         tools: Iterable[ToolLike] = (),
-        output_type: type[OutputT] | Any = str,
+        output_type: TypeForm[OutputT] = str,  # type: ignore[assignment]
         deps: Callable[[Any], DepsT | Awaitable[DepsT]] | Callable[[], DepsT] | None = None,
         perceive: Iterable[Callable[..., Any]] = (),
         guards: Iterable[Guard] = (),
@@ -63,8 +65,9 @@ class Agent(Runnable[DepsT, OutputT]):
         shared = common_options(
             name=name, tools=tools, guards=guards, policy=policy, deps=deps, budget=budget
         )
+        shared["guards"] = with_defaults(guards) if default_guards else guards
         role = Role(
-            **shared | {"guards": with_defaults(guards) if default_guards else guards},
+            **shared,
             description=description,
             instructions=instructions,
             models=models,

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import lru_cache
 
 from surefoot.text import well_formed
 
@@ -21,10 +23,25 @@ def register(secret: str) -> None:
 
 def scrub(text: str) -> str:
     """`text` without registered secrets, secret environment variables' values and passwords in URLs."""
-    held = {v for name, v in os.environ.items() if len(v) >= _SHORTEST and SECRET_NAME.search(name)}
-    for secret in sorted(held | _registered, key=len, reverse=True):
-        text = text.replace(secret, MASK)
-    return _URL_PASSWORD.sub(rf"\1{MASK}", text)
+    return scrubber()(text)
+
+
+def scrubber() -> Callable[[str], str]:
+    """`scrub` for many texts, with the environment read once."""
+    held = {os.environ.get(name, "") for name in os.environ if _is_secret(name)}
+    secrets = sorted((s for s in held | _registered if len(s) >= _SHORTEST), key=len, reverse=True)
+
+    def scrub(text: str) -> str:
+        for secret in secrets:
+            text = text.replace(secret, MASK)
+        return _URL_PASSWORD.sub(rf"\1{MASK}", text)
+
+    return scrub
+
+
+@lru_cache(maxsize=1024)
+def _is_secret(name: str) -> bool:
+    return bool(SECRET_NAME.search(name))
 
 
 def describe(error: BaseException) -> str:

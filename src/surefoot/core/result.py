@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from surefoot.core.budget import Usage
 from surefoot.core.events import Ended, Requested, Status
 from surefoot.core.state import Call, Run
+from surefoot.core.verdicts import Moment
 
 OutputT = TypeVar("OutputT", covariant=True)
 
@@ -24,6 +25,7 @@ class Request:
     args: dict[str, Any]  # As JSON: a Decimal is a string.
     why: str
     reason: Literal["approval", "unknown_outcome"] = "approval"
+    about: Moment | Literal["outcome"] = "call"  # After "result", the tool has run, and its result is held.
     expires: datetime | None = None
 
 
@@ -68,6 +70,7 @@ def request_of(run_id: str, event: Requested) -> Request:
         args=event.args,
         why=event.why,
         reason="unknown_outcome" if event.about == "outcome" else "approval",
+        about=event.about,
         expires=None if event.expires is None else instant(event.expires),
     )
 

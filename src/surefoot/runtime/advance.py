@@ -17,7 +17,7 @@ from surefoot.journal.database import Database
 from surefoot.journal.store import Claim
 from surefoot.runtime import people
 from surefoot.runtime.conversation import earlier_turns, past_of
-from surefoot.runtime.driver import drive
+from surefoot.runtime.driver import SUBMITTED, drive
 from surefoot.runtime.log import Log
 from surefoot.runtime.order import Order
 from surefoot.runtime.role import Role
@@ -42,7 +42,10 @@ async def advance(
         if on_claim:
             on_claim()
         top = log.run.tracks[""]
-        ended = top.ended or await _see_to(role, log, order, budget)
+        if order.submit and log.claim.count and top.task is not None:  # It was submitted before.
+            ended = log.rested or SUBMITTED
+        else:
+            ended = top.ended or await _see_to(role, log, order, budget)
         return result_of(log.claim.name, log.run, ended, lambda text: role.named(top.agent).output.read(text))
     finally:
         for claim in claims:

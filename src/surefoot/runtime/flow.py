@@ -262,10 +262,10 @@ def _failed(seat: Seat, error: BaseException) -> Halt:
     if not isinstance(error, StepFailed) or seat.run.open_action:
         return Halt(e.Ended("failed", "error", message))
     track = error._track
-    assert track.ended is not None
-    if not track.ended.final:  # It ran out of a budget of its own, which may be larger next time.
+    ended = track.ended
+    if ended and not ended.final:  # It ran out of a budget of its own, which may be larger next time.
         seat.log.record(track.path, e.Woke())
-        return Halt(e.Ended(track.ended.status, track.ended.reason, message))
+        return Halt(e.Ended(ended.status, ended.reason, message))
     call = track.calls[-1] if track.started.kind == "call" and track.calls else None
     if call is None or call.refusal or call in seat.run.done:
         return Halt(e.Ended("stopped", "guard", message), seat.track.path)

@@ -50,8 +50,8 @@ async def judge(
         guards = [seat.kit.policy, *guards]
     if not guards:
         return Judgement((), subject)
-    if not all(guard.pure for guard in guards):
-        await seat.log.flush()  # A guard may take long, or die.
+    if moment != "input" and not all(guard.pure for guard in guards):
+        await seat.log.flush()  # A guard may take long, or die. Before the task, there is nothing to lose.
     return await hear(guards, view(seat, moment, call), subject, check)
 
 

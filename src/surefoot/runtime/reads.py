@@ -22,7 +22,6 @@ BACKOFF = (1, 2, 4)
 
 
 async def read(seat: Seat, calls: Sequence[Call]) -> None:
-    await seat.log.flush()
     if len(calls) == 1:
         await _one(seat, calls[0])
     else:
@@ -46,7 +45,6 @@ async def perceive(seat: Seat) -> None:
         seen[tool] = [e.Perceived(tool.name, text, ok, ok and outcome.structured, outcome.cut)]
         seen[tool] += [e.Judged("result", "", rulings)] if rulings else []
 
-    await seat.log.flush()
     await together([look(tool) for tool in seat.role.perceive])
     for tool in seat.role.perceive:
         for event in seen[tool]:
@@ -114,6 +112,7 @@ async def _retried(seat: Seat, tool: Tool, arguments: Arguments, call_id: str) -
         tool.callee.keywords(seat.context(), arguments.values) if tool.callee.context else arguments.values
     )
     pauses = iter(BACKOFF)
+    await seat.log.flush()
     while True:
         limit = asyncio.timeout(tool.timeout)
         try:

@@ -99,9 +99,8 @@ class Kit:
         self.tools: dict[str, Tool] = {}
         for tool in (*tools, *role.transfers):
             if self.tools.setdefault(tool.name, tool) is not tool:
-                raise SurefootError(
-                    f"{role.name} has two tools named {tool.name!r}; rename one with name=..."
-                )
+                fix = "give its server a prefix=..." if tool.origin else "rename one with name=..."
+                raise SurefootError(f"{role.name} has two tools named {tool.name!r}; {fix}")
         known = {tool.name: tool for tool in role.perceive} | self.tools
         validate(role.policy, known)
         for guard in role.guards if role.kind == "agent" else ():

@@ -22,6 +22,7 @@ from surefoot.runtime.log import Log
 from surefoot.runtime.order import Order
 from surefoot.runtime.recall import recall_tool
 from surefoot.runtime.role import Kit, Role
+from surefoot.secrets import describe
 from surefoot.tools.context import Context
 
 MAX_DEPTH = 12  # Of sub-agents and steps within one another.
@@ -90,11 +91,22 @@ class Session:
         """What `factory` makes, once for the run, however many of its agents name it."""
         async with self._opening:
             if id(factory) not in self._deps:
-                if given is None:
-                    given = factory(self.log.claim.scope) if _takes_scope(factory) else factory()
-                    given = await given if inspect.isawaitable(given) else given
-                self._deps[id(factory)] = given
+                self._deps[id(factory)] = (
+                    await _made(factory, self.log.claim.scope) if given is None else given
+                )
         return self._deps[id(factory)]
+
+
+async def _made(factory: Callable[..., Any], scope: str | None) -> Any:
+    try:
+        deps = factory(scope) if _takes_scope(factory) else factory()
+        return await deps if inspect.isawaitable(deps) else deps
+    except SurefootError:
+        raise
+    except Exception as error:
+        raise SurefootError(
+            f"the deps factory failed ({describe(error)}); fix that, and run again"
+        ) from error
 
 
 def _takes_scope(factory: Callable[..., Any]) -> bool:
