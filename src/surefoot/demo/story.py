@@ -1,5 +1,6 @@
 """Stages the demo with real processes, and holds each scene against the shop's books."""
 
+import asyncio
 import json
 import signal
 import subprocess
@@ -70,9 +71,12 @@ Beat = Scene | Remark | Listing | Killed | Books | Event
 
 
 def cast(model: str) -> str:
-    """The model that will really run. Weights are fetched here, once, before any scene begins."""
+    """The model that will really run. A download or a missing key is met here, before any scene begins."""
     resolved = resolve(model)
-    return resolved.fetch() if isinstance(resolved, LocalModel) else model
+    if isinstance(resolved, LocalModel):
+        return resolved.fetch()
+    asyncio.run(resolved.prepare())
+    return model
 
 
 def story(model: str, folder: Path) -> Generator[Beat, None, None]:

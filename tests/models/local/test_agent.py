@@ -20,3 +20,4 @@ async def test_asked_for_the_weather_it_calls_the_tool_with_the_right_city_and_f
     agent = Agent("local:tiny", tools=[get_weather], journal=":memory:")
     result = await agent.run(f"What is the weather in {city}?")
     assert (asked, result.status, result.usage.steps) == ([city], "completed", 2)
+    assert len(result.output) < 200  # It ended its sentence, and did not run on to the grammar's limit.

@@ -29,6 +29,21 @@ def test_a_weak_model_uses_each_tool_once_between_answers():
     assert offered(called("look") + called("pay"), ["look", "pay"]) == ["answer"]
 
 
+def test_after_its_first_call_a_weak_model_is_offered_no_tool_whose_arguments_it_would_make_up():
+    def taking(name, schema):
+        return ToolSpec(name, "", {"properties": {"a": schema}, "$defs": {"Size": {"enum": ["S"]}}})
+
+    text = {"type": "string"}
+    same = [taking("write", text), taking("pick", {"enum": [1, 2]}), taking("size", {"$ref": "#/$defs/Size"})]
+    prompt = Prompt(
+        instructions="",
+        messages=[User("Go."), *called("look")],
+        tools=[*same, taking("pay", text)],
+        choices=lambda: Choices(tools=[*same, taking("pay", {"const": "ann"})]),
+    )
+    assert [tool.name for tool in menu(prompt, weak=True).tools] == ["pick", "size", "pay"]
+
+
 def test_after_a_rejected_answer_a_weak_model_must_try_something_else_if_there_is_anything():
     assert offered(called("look") + ANSWERED, ["look", "pay"], must_call=True) == ["pay"]
     assert offered(called("look") + ANSWERED, ["look"], must_call=True) == ["look"]

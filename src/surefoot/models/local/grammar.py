@@ -88,7 +88,10 @@ class _Rules:
 
     def prose(self) -> str:
         if self._room.sentence:
-            return rf"/[^\s<]([^\n<.!?]|\.[0-9]){{0,{self._room.sentence}}}[.!?]?/"
+            # Denied the end of a line, or allowed a point before any digit, it runs on to the limit.
+            piece = r"([^\n<.!?]|[0-9]\.[0-9]{1,18}[^\n<.!?0-9])"
+            ending = r"([0-9]\.[0-9]{1,18})?[.!?]?\n?"
+            return self._terminal(rf"/{piece}{{0,{self._room.sentence}}}{ending}/ & /[^\s.!?](?s:.*)/")
         return self._terminal(rf"/\S(?s:.*)/ & ~/(?s:.*){CALL}(?s:.*)/")
 
     def document(self, schema: Schema) -> str:

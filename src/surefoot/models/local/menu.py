@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 from surefoot.core.messages import Assistant, Message, ToolSpec
 from surefoot.models.base import Choices, Prompt
@@ -26,7 +27,22 @@ def menu(prompt: Prompt, *, weak: bool) -> Menu:
         return Menu(_except(legal, latest_first[:1]) or legal, may_answer=not legal)
     since_answer = takewhile(lambda reply: reply.calls or not reply.text, replies)
     called = [call.name for reply in since_answer for call in reply.calls]
-    return Menu(_except(legal, called), may_answer=bool(called) or not legal)
+    if not called:
+        return Menu(legal, may_answer=not legal)
+    # Nor can it tell when it is done: it would go through every tool, making up the arguments.
+    return Menu([tool for tool in _except(legal, called) if _is_listed(tool, prompt)], may_answer=True)
+
+
+def _is_listed(tool: ToolSpec, prompt: Prompt) -> bool:
+    """Whether the policy has narrowed the tool's arguments, or each was a choice from a list anyway."""
+    arguments = tool.parameters.get("properties", {}).values()
+    return tool not in prompt.tools or all(_is_choice(one, tool.parameters) for one in arguments)
+
+
+def _is_choice(schema: Any, root: dict[str, Any]) -> bool:
+    if isinstance(schema, dict) and "$ref" in schema:
+        schema = root.get("$defs", {}).get(schema["$ref"].rpartition("/")[2])
+    return isinstance(schema, dict) and ("enum" in schema or "const" in schema)
 
 
 def _replies(messages: Sequence[Message]) -> list[Assistant]:

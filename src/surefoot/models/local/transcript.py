@@ -51,7 +51,7 @@ def read(text: str) -> Step:
     part = match.groupdict("")
     tool = json.loads(part["name"]) if part["name"] else ""
     # The arguments stay as they were written: parsing them would round a long number.
-    return Step(part["thought"].strip(), part["answer"], tool, part["arguments"].removesuffix("}"))
+    return Step(part["thought"].strip(), part["answer"].rstrip(), tool, part["arguments"].removesuffix("}"))
 
 
 def write(prompt: Prompt, *, thinks: bool) -> list[Turn]:
