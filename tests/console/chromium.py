@@ -16,7 +16,9 @@ async def chromium():
         pytest.skip("needs the program chromium; install it with: . .ci/browser")
     async with async_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = await playwright.chromium.launch(executable_path=program, args=[*QUIET, only_loopback])
+        browser = await playwright.chromium.launch(
+            executable_path=program, args=[*QUIET, only_loopback, "--disable-lcd-text"]
+        )
         try:
             yield browser
         finally:

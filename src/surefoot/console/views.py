@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -22,9 +21,11 @@ View = dict[str, Any]
 
 def runs(journal: Journal, form: forms.Listing) -> View:
     found = journal.runs(search=form.search, status=form.status, before=form.before, limit=PAGE + 1)
-    waiting = any(info.status == "waiting" for info in found)
-    asks = Counter(request.run_id for request in journal.requests()) if waiting else Counter()
-    return {"runs": [_run(info, asks[info.run_id]) for info in found[:PAGE]], "more": len(found) > PAGE}
+    shown = [
+        _run(info, len(journal.requests(info.run_id)) if info.status == "waiting" else 0)
+        for info in found[:PAGE]
+    ]
+    return {"runs": shown, "more": len(found) > PAGE}
 
 
 def run(journal: Journal, form: forms.Watching) -> View:
@@ -34,7 +35,7 @@ def run(journal: Journal, form: forms.Watching) -> View:
     requests = journal.requests(form.id)
     view: View = {
         "run": _run(info, len(requests)),
-        "requests": [_request(journal, request, info) for request in requests],
+        "requests": [_request(request, info) for request in requests],
         "version": f"{info.updated.timestamp()} {info.status} {info.reason}",
     }
     if view["version"] == form.version:
@@ -53,7 +54,7 @@ def inbox(journal: Journal, form: forms.Inbox) -> View:
     # Always from the oldest, so that the page can take a request that is missing for one that has closed.
     shown = requests[: form.pages * PAGE]
     return {
-        "requests": [_request(journal, request, journal.run(request.run_id)) for request in shown],
+        "requests": [_request(request, journal.run(request.run_id)) for request in shown],
         "more": len(requests) > len(shown),
     }
 
@@ -67,22 +68,8 @@ def _run(info: RunInfo, asks: int) -> View:
     }
 
 
-def _request(journal: Journal, request: Request, info: RunInfo) -> View:
-    shown = {"about": _about(journal, request), "args": _arguments(request.args), "run": _run(info, 1)}
-    return asdict(request) | shown
-
-
-def _about(journal: Journal, request: Request) -> str:
-    """What was held. A result must not pass for a call: by then the tool has run, whatever the answer."""
-    if request.reason == "unknown_outcome":
-        return "outcome"
-    named = request.action in ("input", "model", "output")
-    if not named and request.args.keys() != {"result"}:
-        return "call"
-    asked = (event for event in journal.events(request.run_id) if event.type == "request")
-    if any(event.data["id"] == request.id and event.phase == "act" for event in asked):
-        return "call"
-    return "result" if request.args.keys() == {"result"} else request.action
+def _request(request: Request, info: RunInfo) -> View:
+    return asdict(request) | {"args": _arguments(request.args), "run": _run(info, 1)}
 
 
 def _event(event: Event) -> View:

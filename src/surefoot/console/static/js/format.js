@@ -4,6 +4,11 @@ import { el } from "./dom.js";
 
 const whole = new Intl.NumberFormat("en");
 const relative = new Intl.RelativeTimeFormat("en", { style: "long" });
+const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const money = [2, 4].map(
+  (digits) =>
+    new Intl.NumberFormat("en", { style: "currency", currency: "USD", minimumFractionDigits: digits }),
+);
 const UNITS = [
   ["day", 86400],
   ["hour", 3600],
@@ -20,8 +25,7 @@ export function dollars(amount) {
   if (amount === null) return "no price";
   const value = Number(amount);
   if (value > 0 && value < 0.0001) return "<$0.0001";
-  const digits = value > 0 && value < 1 ? 4 : 2;
-  return `$${value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
+  return money[value > 0 && value < 1 ? 1 : 0].format(value);
 }
 
 export function span(from, to) {
@@ -31,6 +35,8 @@ export function span(from, to) {
   return seconds < 172800 ? `${(seconds / 3600).toFixed(1)} h` : `${Math.round(seconds / 86400)} days`;
 }
 
+export const dated = (instant) => calendar.format(new Date(instant));
+
 function fromNow(instant) {
   const seconds = (new Date(instant) - Date.now()) / 1000;
   const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
@@ -39,7 +45,7 @@ function fromNow(instant) {
 }
 
 export const when = (instant) =>
-  el("time.relative", { datetime: instant, title: new Date(instant).toLocaleString() }, fromNow(instant));
+  el("time.relative", { datetime: instant, title: dated(instant) }, fromNow(instant));
 
 export function ageTimes() {
   for (const time of document.querySelectorAll("time.relative")) {

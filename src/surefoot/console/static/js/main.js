@@ -54,6 +54,7 @@ function showOverview(overview) {
 async function refresh() {
   clearTimeout(timer);
   const mine = ++turn;
+  const began = performance.now();
   let troubles;
   try {
     const overview = await get("overview");
@@ -72,7 +73,9 @@ async function refresh() {
   if (mine !== turn) return;
   redraw(byId("trouble"), troubles, () => troubles.map((trouble) => el("p", sentence(trouble))));
   ageTimes();
-  timer = setTimeout(refresh, document.hidden ? 10_000 : 1000);
+  // What is slow to answer is asked less often, so that watching a run leaves it the processor.
+  const pause = Math.min(Math.max(1000, 2 * (performance.now() - began)), 10_000);
+  timer = setTimeout(refresh, document.hidden ? 10_000 : pause);
 }
 
 function route() {

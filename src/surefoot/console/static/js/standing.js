@@ -32,11 +32,7 @@ const resume = (run, overview) => [
 /** For a run that only needs someone to drive it. */
 export function goesOn(run, overview) {
   if (isDriven(run, overview)) {
-    return [
-      "This console drives ",
-      el("b", run.agent),
-      ", so the run goes on by itself, or its terminal says why not.",
-    ];
+    return ["This console drives ", el("b", run.agent), ", so the run goes on by itself."];
   }
   return [
     "The run goes on when its agent next calls ",
@@ -52,6 +48,10 @@ export function nextMove(run, overview) {
   if (run.final || run.asks || run.status === "running") return null;
   if (run.status === "failed") return ["To retry from its last event: ", resume(run, overview), "."];
   if (run.status === "stopped") return ["To go on, give a larger budget to ", resume(run, overview), "."];
-  if (run.status === "interrupted") return ["It lost its process. ", goesOn(run, overview)];
-  return [run.reason !== "pending" && "It is waiting for nobody now. ", goesOn(run, overview)];
+  if (run.reason === "pending") return goesOn(run, overview);
+  return [
+    run.status === "interrupted" ? "It lost its process. " : "Nothing is left to answer. ",
+    goesOn(run, overview),
+    isDriven(run, overview) && " If it does not, the console’s terminal says why.",
+  ];
 }

@@ -4,7 +4,7 @@
 import { el, fill, redraw, svg } from "./dom.js";
 import { entry } from "./entries.js";
 import { findingNote } from "./findings.js";
-import { dollars, plural, span } from "./format.js";
+import { dated, dollars, plural, span } from "./format.js";
 
 export const PHASES = ["perceive", "plan", "act", "observe"];
 
@@ -84,7 +84,7 @@ export function timeline() {
         "li.event",
         { "data-phase": event.phase, "data-tone": line.tone },
         rail(track.phase, event.phase),
-        el("span.phase", { title: new Date(event.at).toLocaleString() }, event.phase),
+        el("span.phase", { title: dated(event.at) }, event.phase),
         el("div.words", el("p.title", line.title), line.body),
         time,
       ),
