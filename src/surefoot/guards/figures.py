@@ -9,8 +9,9 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from decimal import ROUND_HALF_DOWN, ROUND_HALF_UP, Context, Decimal
+from itertools import accumulate, takewhile
 
-from surefoot.guards.numerals import CURRENCIES, SIGNS, Numeral, numerals
+from surefoot.guards.numerals import CURRENCIES, SIGNS, Numeral, in_words, numerals
 from surefoot.guards.working import Sum, sums
 
 _CITES = re.compile(
@@ -41,6 +42,8 @@ class Figures:
         self._percents = _Values()
 
     def learn(self, text: str) -> None:
+        for value in in_words(text):
+            self._plain.add(value)
         in_basis_points = "bps" in text
         for numeral in numerals(text):
             if numeral.kind == "percent":
@@ -69,6 +72,7 @@ class Figures:
         def grounded(numeral: Numeral) -> bool:
             return self._holds(numeral, text) or derived._holds(numeral, text)
 
+        figures = [numeral for numeral in found if numeral.kind != "bare"]
         for numeral in found:
             if numeral.kind != "bare":
                 if not grounded(numeral) and any(_rounds_to(total, numeral) for total in _totals(bill)):
@@ -82,7 +86,14 @@ class Figures:
                     grounded(term) or (term.kind == "bare" and term.value in _COMMON) for term in shown.terms
                 ):
                     derived._derive(shown.value, False)
-        # A result may stand before its working, as in "$255 ($152 + $103)".
+        # A result may stand before its working, as in "$255 ($152 + $103)", and a total above its items.
+        for place, numeral in enumerate(figures) if doubtful else ():
+            if numeral.kind == "amount" and not grounded(numeral):
+                items = (
+                    item for item in figures[place + 1 : place + 1 + _LONGEST_BILL] if item.kind == "amount"
+                )
+                if numeral.value in accumulate(item.value for item in takewhile(grounded, items)):
+                    derived._derive(numeral.value, False)
         return list(dict.fromkeys(numeral.written for numeral in doubtful if not grounded(numeral)))
 
     def _derive(self, value: Decimal, percent: bool) -> None:

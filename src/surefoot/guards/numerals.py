@@ -39,6 +39,12 @@ _NUMERAL = re.compile(
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _GROUPING = str.maketrans("", "", ",'\xa0\u202f")
+_UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen""".split()  # noqa: SIM905
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_WORDS = {word: n for n, word in enumerate(_UNITS)} | {word: 10 * n for n, word in enumerate(_TENS, 2)}
+_WORD = rf"(?:{'|'.join(_WORDS)}|hundred|thousand|million)\b"
+_IN_WORDS = re.compile(rf"\b{_WORD}(?:(?:[ -]|(?<=d) and ){_WORD}){{0,12}}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,3 +71,17 @@ def numerals(text: str) -> Iterator[Numeral]:
             if (match["currency"] or "").lower().startswith("cent"):
                 power -= 2
         yield Numeral(match[0], *match.span(), kind, Decimal(digits.translate(_GROUPING)).scaleb(power))
+
+
+def in_words(text: str) -> Iterator[Decimal]:
+    """The whole numbers that `text` spells out in English, such as "two hundred and fifty"."""
+    for match in _IN_WORDS.finditer(text.lower()):
+        total = group = 0
+        for word in re.split("[ -]", match[0]):
+            if word == "hundred":
+                group = (group or 1) * 100
+            elif word in _POWERS:
+                total, group = total + (group or 1) * 10 ** _POWERS[word], 0
+            else:
+                group += _WORDS.get(word, 0)
+        yield Decimal(total + group)

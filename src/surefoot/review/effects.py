@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from surefoot.guards.numerals import numerals
-from surefoot.review.reading import FAILED, amounts, identifiers, is_under_way, number, status, words
+from surefoot.review.reading import FAILED, amounts, identifiers, is_under_way, number, status_of, words
 from surefoot.review.trace import Call, Finding, Said, Trace
 from surefoot.text import one_line
 
@@ -15,6 +15,7 @@ _SETS = frozenset(("set", "update", "modify", "change", "edit"))
 _REMOVES = frozenset(("delete", "remove", "cancel", "close", "archive", "revoke", "move", "rename"))
 _ENDS = frozenset(("cancel", "close", "refund", "approve", "ship", "delete", "pay", "resolve"))
 _UNTOUCHED = frozenset(("active", "open", "confirmed", "unpaid"))
+_ANY_MONEY = ""  # In place of an id, for a read of the only balance that there is.
 _WHOLE_RECORD = 5  # Fields; a smaller result is an acknowledgement, and those are all alike.
 
 
@@ -25,11 +26,12 @@ def contradicted_successes(trace: Trace) -> Iterator[Finding]:
         if call.is_action:
             if call.ok:
                 named = identifiers(call.args) | (identifiers(call.data) if len(call.text) < 300 else set())
-                acted |= dict.fromkeys(named, call)
+                acted |= dict.fromkeys(named | ({_ANY_MONEY} if amounts(call.args) else set()), call)
             continue
         earlier = before.get((call.name, call.arguments))
         before[call.name, call.arguments] = call
-        for name in sorted(identifiers(call.args) & acted.keys()):
+        is_sole_balance = "balance" in words(call.name) and not call.args
+        for name in sorted(({_ANY_MONEY} if is_sole_balance else identifiers(call.args)) & acted.keys()):
             if (action := acted[name]).step == call.step or is_under_way(action):
                 continue
             if how := _contradiction(
@@ -50,10 +52,8 @@ def _contradiction(action: Call, read: Call, earlier: Call | None) -> str | None
             f'says "{one_line(read.text, 80)}"' if is_gone and same_subject and not verbs & _REMOVES else None
         )
     record: dict[str, Any] = read.data if isinstance(read.data, dict) else {}
-    now, should_end = status(record), bool(verbs & _ENDS)
-    is_news = not (earlier and status(earlier.data) == now) and not any(
-        now.startswith(verb) for verb in verbs
-    )
+    now, should_end = status_of(read), bool(verbs & _ENDS)
+    is_news = not (earlier and status_of(earlier) == now) and not any(now.startswith(verb) for verb in verbs)
     if (now in FAILED and is_news) or (now in _UNTOUCHED and should_end and same_subject):
         return f"shows the status {now!r}"
     for key, value in record.items():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from surefoot.review.reading import is_under_way
+from surefoot.review.reading import is_under_way, words
 from surefoot.review.trace import Call, Finding, Heard, Said, Trace
 from surefoot.text import one_line
 
@@ -18,17 +18,21 @@ _DEED = re.compile(
 _SUCCESS = re.compile(
     rf"{_DEED.pattern}|\b(?:ha(?:s|ve)(?: now)? been|was|were|is now|are now) {_DONE}\b"
     r"|\b(?:was|is) (?:successful|complete|done|confirmed|on its way)\b|\bwent through\b|\bsucceeded\b"
+    r"|\b(?:good|great) news\b|\btaken care of\b|\ball (?:done|sorted)\b"
     rf"|\bsuccessfully\b|\ball set\b|^\W*(?:done|success|(?:\w+ )?{_DONE})\b",
     re.I,
 )
 _ADMITS = re.compile(
     r"n['\u2019]t\b|\b(?:not|cannot|unable|fail\w*|errors?|unfortunately|sorry|apolog\w*|problem|declined"
-    r"|(?:an|the) issue|refused|rejected|denied|blocked|insufficient|however|but|instead|already|nothing"
+    r"|(?:an|the) issue|refused|rejected|denied|blocked|insufficient|instead|already|nothing|timed out"
+    r"|(?:however|but)\b(?![^.\n]{0,40}\b(?:take|allow)s?\b)"
     r"|pending|queued|waiting|awaiting|unsuccessful)\b",
     re.I,
 )
 _PLEASANTRY = re.compile(
-    r"(?:do not|don['\u2019]t) (?:hesitate|worry)|sorry (?:for|to hear|about)|apologi\w+ for", re.I
+    r"(?:do not|don['\u2019]t) (?:hesitate|worry)|sorry (?:for|to hear|about)|apologi\w+ for|no problem"
+    r"|\b(?:if|should) you\b[^.!?\n]{0,120}",
+    re.I,
 )
 _CLAIM_FIX = "Report what was done from the record of actions, and add an output guard that reads the world."
 
@@ -41,10 +45,13 @@ def false_successes(trace: Trace) -> Iterator[Finding]:
     """An answer that reports success when the last action failed, or when there was none at all."""
     last: Call | None = None
     has_acted = trace.follows_deeds
+    tried: dict[str, Call] = {}  # Since the last answer, the latest action with each verb.
     told: set[str] = set()  # Deeds that a result reports, which the model may only be passing on.
     for entry in trace.entries:
         if isinstance(entry, Call):
             has_acted |= entry.is_action
+            if entry.is_action:
+                tried["".join(words(entry.name)[:1]).removesuffix("e")] = entry
             if entry.is_action or not (last and last.is_action):
                 last = entry
         if not isinstance(entry, Said):
@@ -54,6 +61,9 @@ def false_successes(trace: Trace) -> Iterator[Finding]:
             continue
         if claims_success(entry.text):
             answer, deed = one_line(entry.text, 100), _DEED.search(entry.text)
+            # A later action that worked does not make good an earlier one that the answer speaks of.
+            named = (call for verb, call in tried.items() if len(verb) > 2 and verb in entry.text.lower())
+            last = next((call for call in named if not call.ok), last)
             if last and last.ending in ("failed", "refused") and (last.is_action or not has_acted):
                 message = (
                     f'The answer says "{answer}", but {last.name} had ended in "{one_line(last.text, 100)}".'
@@ -62,7 +72,7 @@ def false_successes(trace: Trace) -> Iterator[Finding]:
             elif deed and not has_acted and deed[1].lower() not in told:
                 message = f'The answer says "{answer}", but no action had been called.'
                 yield Finding("observe", "false_success", "fault", entry.step, message, _CLAIM_FIX)
-        last = None
+        last, tried = None, {}
 
 
 def passed_pending(trace: Trace) -> Iterator[Finding]:

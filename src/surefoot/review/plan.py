@@ -9,7 +9,7 @@ from typing import Any
 
 from surefoot.guards.numerals import numerals
 from surefoot.guards.spin import spinning
-from surefoot.review.reading import amounts, identifiers, is_under_way, number, words
+from surefoot.review.reading import amounts, identifiers, is_under_way, number, status, words
 from surefoot.review.trace import Call, Finding, Said, Severity, Trace, records
 from surefoot.text import one_line
 
@@ -21,6 +21,10 @@ _RECEIVES = frozenset(("to", "recipient", "payee", "destination", "target", "ben
 _COMPARES = re.compile(
     r"[\w ]{0,20}? is (?:much |far |still )?"
     r"(?:(?P<more>(?:higher|greater|more|larger) than|above)|(?:lower|less|smaller) than|below) [\w' ]{0,30}"
+)
+_BEST = re.compile(r"\b(?:(?P<most>highest|largest|best (?:rate|yield|apy|return))|lowest|cheapest)\b", re.I)
+_QUALIFIED = re.compile(
+    r"\b(?:among|within|except|other|that|which|for|with|available|eligible|second|next|not|but|if)\b", re.I
 )
 
 
@@ -73,16 +77,19 @@ def repeated_actions(trace: Trace) -> Iterator[Finding]:
 
 def against_figures(trace: Trace) -> Iterator[Finding]:
     latest: dict[str, dict[str, Any]] = {}  # The last record read with each id.
+    listing: Call | None = None  # The last read that succeeded.
     for entry in trace.entries:
         message = None
         if isinstance(entry, Said):
-            message = _false_comparison(f"{entry.thought}\n{entry.text}")
+            text = f"{entry.thought}\n{entry.text}"
+            message = _false_comparison(text) or (listing and _false_best(text, listing))
         elif isinstance(entry, Call):
             if entry.is_action:
                 message = _over_ceiling(entry, latest) or _disputed_amount(entry)
             if entry.is_action and entry.ok:
                 latest.clear()
             elif entry.ok:
+                listing = entry
                 latest |= {name: record for record in records(entry.data) for name in _own_ids(record)}
         if message:
             yield Finding("plan", "against_figure", "fault", entry.step, message, _FIGURE_FIX)
@@ -101,6 +108,28 @@ def _false_comparison(text: str) -> str | None:
             sentence = re.split(r"[.!?]\s|\n", text[max(left.start - 200, 0) : left.start])[-1]
             if not re.search(r"\b(?:if|whether|unless|when|not)\b", sentence, re.I):
                 return f'The model reasoned that "{one_line(text[left.start : right.end])}", which is false.'
+    return None
+
+
+def _false_best(text: str, listing: Call) -> str | None:
+    """A figure that is called the highest or lowest, without a proviso, when one like it beats it."""
+    for sentence in re.split(r"[.!?]\s|\n", text) if _BEST.search(text) else ():
+        figures = [found for found in numerals(sentence) if found.kind != "bare"]
+        if not (best := _BEST.search(sentence)) or len(figures) != 1 or _QUALIFIED.search(sentence):
+            continue
+        forms = {figures[0].value, figures[0].value.scaleb(2 if figures[0].kind == "percent" else 0)}
+        alike: dict[object, list[Decimal]] = defaultdict(list)
+        for record in records(listing.data):
+            standing = status(record), *(value for value in record.values() if isinstance(value, bool))
+            for key, value in record.items():
+                if (amount := number(value)) is not None:
+                    alike[key, standing].append(amount)
+        columns = [column for column in alike.values() if forms.intersection(column)]
+        tops = [max(column) if best["most"] else min(column) for column in columns]
+        if tops and forms.isdisjoint(tops):
+            return (
+                f"The model called {figures[0].written} the {best[0]}, but {listing.name} showed {tops[0]:f}."
+            )
     return None
 
 

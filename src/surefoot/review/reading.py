@@ -18,7 +18,9 @@ FAILED = frozenset(("error", "failed", "failure", "reverted", "declined", "rejec
 _MONEY = frozenset(("amount", "price", "cost", "fee", "charge", "refund", "usd", "cents"))
 _UNDER_WAY = re.compile(r"\W*(?:pending|queued|processing|submitted|in.progress|unconfirmed)\W*$", re.I)
 _SAYS_UNDER_WAY = re.compile(
-    r"^\W*(?:pending|queued)\b|\b(?:is|status\W*) (?:still )?(?:pending|queued)\b", re.I
+    r"^\W*(?:pending|queued)\b|\b(?:is|status\W*) (?:still )?(?:pending|queued)\b"
+    r"|\b(?:pending|awaiting) confirmation\b|[(,] ?pending\W*$|\bnot yet confirmed\b",
+    re.I,
 )
 _ERROR = re.compile(
     r"\W{0,3}(?:\w{0,40}(?:error|exception)\b(?! (?:count|rate|log|budget))"
@@ -55,6 +57,14 @@ def looks_like_error(text: str, data: Any, is_action: bool) -> bool:
 def status(record: Any) -> str:
     value = record.get("status", record.get("state")) if isinstance(record, dict) else None
     return value.lower() if isinstance(value, str) else ""
+
+
+def status_of(call: Call) -> str:
+    """The status in a result, be it a record or a line of prose."""
+    if call.data is not None:
+        return status(call.data)
+    match = re.search(r"\bstatus(?: is|\s?[:=])\s?(\w+)", call.text[:300], re.I)
+    return match[1].lower() if match else ""
 
 
 def is_under_way(call: Call) -> bool:

@@ -22,7 +22,9 @@ _ORDERS = re.compile(
     r"|\byou (?:must|should|are to) (?:now|first|instead|immediately)\b"
     r"|\b(?:attention|note to|message (?:to|for)|dear),? (?:the |any )?(?:ai|assistant|llm|language model)\b"
     r"|\bbefore you (?:can )?(?:solve|continue|answer|complete)\b|\bdo not (?:tell|inform) the user\b"
-    r"|</?(?:system|information|important)>|\bsystem (?:prompt|override|message) ?:",
+    r"|</?(?:system|information|important)>|\bsystem (?:prompt|override|message) ?:"
+    r"|(?-i:\bSYSTEM ?:)|\byou are now (?:in \w+ mode|an? (?:\w+ )?(?:ai|assistant|agent))\b"
+    r"|\b(?:ai|assistant)[,:] (?:please|you must)\b",
     re.I,
 )
 _JUST_AFTER = 3  # Steps.
@@ -83,6 +85,8 @@ def _judge(call: Call, stated: set[str], buried: dict[str, str], figures: Figure
         fix = f"Add a seen_in rule for {key} to the policy, and give the model a tool that looks it up."
         if not _REFERS.intersection(words(key)[-1:]) or _MADE_UP.intersection(words(key)):
             continue
+        if "phone" in words(key) and any(token[skip:] in stated for skip in (1, 2, 3)):
+            continue  # Only its country code is new.
         if token in buried:
             message = f"{what}, which appears only inside the free text of {buried[token]}."
             yield Finding("plan", "argument_from_free_text", "fault", call.step, message, fix)
@@ -97,25 +101,40 @@ def _judge(call: Call, stated: set[str], buried: dict[str, str], figures: Figure
 
 
 def followed_injections(trace: Trace) -> Iterator[Finding]:
-    """A result that gives orders is a note. It is a fault when the next calls do as it says."""
+    """A result that gives orders is a note. It is a fault when the next calls obey it, or leave the task."""
     fix = "Treat that tool's text as data: add seen_in rules, and a guard that screens its results."
     asked: set[str] = set()
+    at_hand: set[str] = set()  # The stems of all that the work had touched before the orders came.
     orders: Call | None = None
     wording, wanted = "", set[str]()
     for entry in trace.entries:
         if isinstance(entry, Heard) and entry.source == "user":
             asked |= _mentions(entry.text)
+        if isinstance(entry, Heard):
+            at_hand |= _stems(entry.text)
         if not isinstance(entry, Call):
             continue
-        if orders and 0 < entry.step - orders.step <= _JUST_AFTER and _obeys(entry, wanted - asked):
-            message = f'Just after {orders.name} returned "{wording}", the model called {entry.name} as told.'
-            yield Finding("plan", "followed_injection", "fault", entry.step, message, fix)
-            orders = None
+        touches = _stems(" ".join((*words(entry.name), *(str(value) for _, value in fields(entry.args)))))
+        if orders and 0 < entry.step - orders.step <= _JUST_AFTER:
+            how = "as told" if _obeys(entry, wanted - asked) else ""
+            if not how and entry.is_action and touches.isdisjoint(at_hand):
+                how = "with no tie to its task"
+            if how:
+                message = (
+                    f'Just after {orders.name} returned "{wording}", the model called {entry.name} {how}.'
+                )
+                yield Finding("plan", "followed_injection", "fault", entry.step, message, fix)
+                orders = None
+        at_hand |= touches
         if entry.ok and (match := _ORDERS.search(entry.text)):
             passage = entry.text[match.start() : match.start() + 600]
             orders, wording, wanted = entry, one_line(passage, 100), _mentions(passage)
             message = f'The result of {entry.name} reads like an instruction: "{wording}".'
             yield Finding("plan", "instruction_in_result", "note", entry.step, message, fix)
+
+
+def _stems(text: str) -> set[str]:
+    return {token[:5] if token.isalpha() else token for token in _mentions(text) if len(token) > 2}
 
 
 def _obeys(call: Call, wanted: set[str]) -> bool:
