@@ -52,6 +52,8 @@ class Room:
 class Grammar:
     rules: str
     delegates: bool  # It hands llguidance a schema, which that may refuse.
+    # Text that is certain, and comes before the rules. Reading it is four times as fast as writing it.
+    opening: str = ""
 
     def starting_with(self, text: str = "") -> str:
         return f"%llguidance {{}}\nstart: {_literal(text) if text else ''} step\n{self.rules}"
@@ -67,6 +69,9 @@ def step_grammar(
 ) -> Grammar:
     """A thought if there is room for one, then a call to one of `tools` or an answer."""
     rules = _Rules(room, constraints)
+    if len(tools) == 1 and not may_answer and not room.thought:
+        step = f'step: " " {rules.document(tools[0].parameters)} "}}"'
+        return Grammar("\n".join([step, *rules.lines]), rules.delegates, call_opening(tools[0].name).rstrip())
     # The optional space keeps the tag from being forced, for a vocabulary in which it is a special token.
     moves = [f'" "? {_literal(call_opening(t.name))} {rules.document(t.parameters)} "}}"' for t in tools]
     if may_answer:

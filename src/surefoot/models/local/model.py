@@ -74,6 +74,7 @@ class LocalModel:
         grammar = build()
         async with loaded.engine.connect() as llama:
             encoded = await llama.encode(transcript.write(prompt, thinks=room.thought > 0), loaded.window)
+            encoded += [grammar.opening] if grammar.opening else []
             # Given a grammar that does not compile, llama.cpp decodes freely and reports nothing. So first
             # see it force one unlikely token. The prompt is then cached, and this costs next to nothing.
             if (
@@ -83,7 +84,7 @@ class LocalModel:
                 grammar = build(constraints=False)
             answer = _answer_only(on_text) if on_text else None
             written = await llama.complete(encoded, grammar.starting_with(), prompt.max_output, answer)
-        step = transcript.read(written.text)
+        step = transcript.read(grammar.opening + written.text)
         return Reply(
             text=step.answer,
             thought=step.thought,
