@@ -16,7 +16,8 @@ CHILD = """
 import os, sys
 from pathlib import Path
 from surefoot.builder.repository import Repository
-from tests.builder.project import Project, shell, worker, write
+from surefoot.testing import ScriptedModel
+from tests.builder.project import Project, feature, shell, worker, write
 
 folder, moment, command = sys.argv[1:]
 
@@ -26,7 +27,10 @@ def land(self, commit, *, base, real=Repository.land):
     os.kill(os.getpid(), 9)
 
 Repository.land = land
-Project(Path(folder)).build(worker(a=[[write("first"), shell(command)]]))
+if os.path.exists(folder):
+    Project(Path(folder)).build(worker(a=[[write("first"), shell(command)]]))
+else:
+    Project(Path(folder)).build(ScriptedModel([{"features": [feature("a")], "more": False}]), "A spec")
 """
 
 
@@ -54,6 +58,12 @@ def test_finished_work_survives_a_kill_and_is_not_paid_for_again(project, builde
     assert [task[:9] for task in model.tasks] == ["Feature b"] and (project / "first").exists()
     assert project.git("log", "--format=%s").count("a: Make") == 1 and not project.refs
     assert not project.git("status", "--porcelain")
+
+
+def test_a_kill_as_the_plan_lands_leaves_nothing_to_plan_again(project, builder):
+    with builder("after landing", "") as child:
+        assert child.wait() == -signal.SIGKILL
+    assert project.build(worker()).status == "completed" and not project.refs
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=["SIGKILL", "SIGINT"])

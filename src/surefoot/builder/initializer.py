@@ -61,7 +61,6 @@ async def initialize(shop: Workshop, spec: str, tell: Callable[[str], None]) -> 
         tell(f"planning from feature {len(features) + 1}")
         commit, more = await _batch(shop, spec, base, plan or base, features)
         repository.keep(draft if more else whole, commit)
-    repository.drop(whole, draft)
 
 
 async def _batch(

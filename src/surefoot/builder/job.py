@@ -32,6 +32,7 @@ class Job:
         try:
             if spec:
                 await initialize(shop, spec, self.tell)
+            self.repository.drop_all("plan")  # On every start: a kill may have come just after it landed.
             while await self.advance(may_work=last_shift is None or shop.ledger.shifts < last_shift):
                 pass
             end = standing(self.features)

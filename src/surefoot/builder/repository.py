@@ -179,6 +179,10 @@ class Repository:
     def drop(self, *names: str) -> None:
         self.git("update-ref", "--stdin", feed="".join(f"delete {_REFS}/{name}\n" for name in names).encode())
 
+    def drop_all(self, under: str) -> None:
+        if names := self.git("for-each-ref", "--format=%(refname:lstrip=2)", f"{_REFS}/{under}/").split():
+            self.drop(*names)
+
     def attempts(self, feature: Feature) -> list[tuple[str, str]]:
         """Each failed attempt at a feature and the commit that it started from, oldest first."""
         under = f"{_REFS}/attempts/{ref_part(feature)}/"
