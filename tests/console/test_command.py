@@ -1,5 +1,6 @@
 """`surefoot console`, as a process."""
 
+import logging
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from surefoot import Journal
 from surefoot.cli.app import invoke
+from surefoot.cli.commands.console import _Once
 from tests.console.serving import Client
 
 APP = '''
@@ -83,3 +85,11 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert invoke(["console"]) == 1
     assert 'pip install ".[console]"' in capsys.readouterr().err
+
+
+def test_a_warning_that_every_sweep_repeats_is_printed_once_and_as_text(capsys):
+    log = logging.Logger("sweeps")
+    log.addHandler(_Once())
+    for _ in range(3):
+        log.warning("run %s was not resumed", "\x1b[2J")
+    assert capsys.readouterr().err == "surefoot: run \\x1b[2J was not resumed\n"

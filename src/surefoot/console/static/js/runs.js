@@ -29,7 +29,11 @@ function nothing({ search, status, before }) {
   }
   return empty(
     "No runs yet",
-    ["Run an agent and it appears here as it works. To see one now, try ", el("code", "surefoot demo"), "."],
+    [
+      "Run an agent and it appears here as it works. To see one now, try ",
+      el("code", 'surefoot run "What is 17 * 23?"'),
+      ".",
+    ],
     ["If you expected some, start the console with the ", el("code", "--journal"), " that your agent uses."],
   );
 }
