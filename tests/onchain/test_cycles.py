@@ -41,10 +41,8 @@ def test_the_example_moves_to_morpho_and_the_next_cycle_calls_no_model(box, keep
         "wallet": 0,
         "position": {"aave": 5000},
         "last_moves": [],
-        "moves": [
-            {"withdraw": "aave", "to": "morpho", "amount": 5000, "gain": 0.9}
-            | {"usd_a_day": 0.123, "gas_usd": 2.1, "payback_days": 17}
-        ],
+        "move": {"withdraw": "aave", "to": "morpho", "amount": 5000, "gain": 0.9}
+        | {"usd_a_day": 0.123, "gas_usd": 2.1, "payback_days": 17},
     }
     for deed in moved.result.actions:
         assert list(deed.result) == ["action", "status", "amount", "tx_hash", "gas_usd"]

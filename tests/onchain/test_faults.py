@@ -126,6 +126,19 @@ def test_a_node_that_goes_away_halfway_is_named_and_the_next_run_finishes(box, k
     moved_once(box)
 
 
+def test_a_node_that_fails_once_between_the_legs_strands_nothing(box, keep):
+    failed = []
+
+    def hiccup(method, params, forward):
+        if method == "eth_getBalance" and box.sent() == 1 and not failed:
+            return failed.append(method)
+        return forward()
+
+    with relay(box.url, hiccup) as url:
+        assert cycle(keep(url=url)).outcome == "moved"
+    assert failed
+
+
 def test_a_lagging_node_fails_the_cycle_by_name_and_the_next_run_goes_on(box, keep):
     keeper = keep()
     box.clock._ahead += 600

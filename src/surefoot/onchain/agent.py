@@ -10,10 +10,10 @@ from surefoot.onchain.book import Leg, halfway
 from surefoot.onchain.config import WALLET
 from surefoot.onchain.desk import Desk, Finding, Observation
 from surefoot.onchain.moves import Move, Situation, cents
-from surefoot.onchain.node import Call
+from surefoot.onchain.node import Call, NodeError
 
 INSTRUCTIONS = (
-    "You keep USDC where it earns most. Make the best of `moves`, unless its rate looks like a brief spike. "
+    "You keep USDC where it earns most. Make `move`, unless its rate looks like a brief spike. "
     "One call at a time. Then answer in one sentence."
 )
 READING = "3m"  # A survey is some thirty requests, and more for a vault with many markets.
@@ -23,11 +23,11 @@ TRANSACTION: dict[str, Any] = {"timeout": "5m", "wait": "10m", "resends": 20}
 
 @tool(timeout=READING)
 def market(ctx: Context[Desk]) -> dict[str, Any]:
-    """Rates, holdings and the moves that pass the rules."""
+    """Rates, holdings and the best move that passes the rules."""
     if not (legs := ctx.deps.legs_of(ctx.run_id)):
         return briefing(ctx.deps.situation())
     begun = halfway(legs)
-    return {"moves": [{"deposit": begun.bound_for, "amount": _plain(begun.asked)}] if begun else []}
+    return {"move": {"deposit": begun.bound_for, "amount": _plain(begun.asked)} if begun else "done"}
 
 
 @action(**TRANSACTION)
@@ -133,7 +133,7 @@ def briefing(now: Situation) -> dict[str, Any]:
             for leg in now.book.legs
             if leg.target != WALLET
         ][-2:],
-        "moves": [_offer(move) for move in moves[:2]],
+        "move": _offer(moves[0]) if moves else None,  # Offered two, a small model may take the worse.
     }
 
 
@@ -171,7 +171,10 @@ def _second_leg(desk: Desk, begun: Leg, venue: str, amount: Decimal) -> Reject |
     """The gain was judged at the withdrawal. Money in the wallet earns nothing, so it is not judged again."""
     if (venue, amount) != (begun.bound_for, begun.asked):
         return Reject(f"this move is {begun.asked} USDC to {begun.bound_for}")
-    now, rules = desk.situation(), desk.config.rules
+    try:
+        now, rules = desk.situation(), desk.config.rules
+    except NodeError:  # No reason to strand the money: the wallet waits, then checks gas and simulates.
+        return None
     if why := next((why for most, why in now.limits_in(venue) if amount > most), None):
         return Reject(why)
     if desk.wallet and now.survey.gas_gwei >= rules.max_gas_gwei:

@@ -19,18 +19,17 @@ class ByRules:
         return Decimal(0)
 
     async def reply(self, prompt: Prompt, on_text: Callable[[str], None] | None) -> Reply:
-        moves, failed = [], False
+        best, failed = None, False
         for message in prompt.messages:
             match message:
-                case User(text=text) if '"moves"' in text and "{" in text:
-                    moves = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]["moves"]
+                case User(text=text) if '"move":' in text and "{" in text:
+                    best = json.JSONDecoder().raw_decode(text[text.index("{") :])[0]["move"]
                 case User():  # The verifier has sent an answer back.
                     failed = False
                 case ToolResult(is_error=failed):
                     pass
-        if failed or not moves:
+        if failed or not isinstance(best, dict):
             return Reply(text="The move failed." if failed else "No move is left to make.", tokens=Tokens())
-        best = moves[0]
         name = "withdraw" if "withdraw" in best else "deposit"
         args = {"venue": best[name]} | {key: best[key] for key in ("amount", "to") if key in best}
         call = ToolCall(f"rules-{len(prompt.messages)}", name, json.dumps(args))

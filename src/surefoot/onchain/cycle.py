@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from surefoot import Context, Policy, SurefootError, ToolError, action, tool
+from surefoot import Context, Event, Policy, SurefootError, ToolError, action, tool
 from surefoot.models import Model
 from surefoot.onchain import recall
 from surefoot.onchain.agent import READING, TRANSACTION, budget_of, yield_agent
@@ -107,13 +107,19 @@ def _closed(ctx: Context[Desk]) -> Report:
         if desk.wallet:
             return Report(outcome="moved", summary=f"moved {route}", book=now.book)
         return Report(outcome="simulated", summary=f"would move {route}; nothing was sent", book=now.book)
-    setbacks = [e.text for e in events if e.type == "result" and e.data["status"] != "ok"]
+    setbacks = [e.text for e in events if e.path == "/move" and _went_wrong(e)]
     why = " ".join(dict.fromkeys([setbacks[0], setbacks[-1]])) if setbacks else "the model chose to stay"
     book = now.book.model_copy(update={"declined_at": now.now})
     if legs:
         summary = f"{legs[0].amount:,.2f} USDC is in the wallet, and a later cycle will place it. {why}"
         return Report(outcome="stranded", summary=summary, book=book)
     return Report(outcome="stayed", summary=why, book=book)
+
+
+def _went_wrong(event: Event) -> bool:
+    if event.type == "perceived":
+        return not event.data["ok"]
+    return event.type == "result" and event.data["status"] != "ok"
 
 
 @tool(name="holdings", timeout=READING)

@@ -18,7 +18,8 @@ WORKFLOW = "yield"
 
 def last_book(journal: Journal, scope: str) -> tuple[Book, list[Leg]]:
     """The latest book, and the legs confirmed since."""
-    book, legs, stopped = Book(), [], None
+    legs: list[Leg] = []
+    book, stopped = Book(), None
     for run, events in _since_last_book(journal, scope):
         if found := _book_in(events):
             book = found

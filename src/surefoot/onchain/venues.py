@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 from surefoot.onchain.node import EVERYTHING, Call, Node, Reverted
 
@@ -35,8 +35,11 @@ class Quote:
 
 
 class Venue(Protocol):
-    withdraw_gas: ClassVar[int]
-    deposit_gas: ClassVar[int]
+    @property
+    def withdraw_gas(self) -> int: ...
+
+    @property
+    def deposit_gas(self) -> int: ...
 
     @property
     def address(self) -> str:

@@ -67,7 +67,7 @@ class Deployer:
                 )
                 for start in (2 + 2 * slot["start"] for slot in slots):
                     code = code[:start] + address[2:] + code[start + 40 :]
-        inputs = next((e["inputs"] for e in artifact["abi"] if e["type"] == "constructor"), [])
+        inputs: Any = next((e["inputs"] for e in artifact["abi"] if e["type"] == "constructor"), [])
         code += eth_abi.abi.encode([collapse_if_tuple(i) for i in inputs], args).hex()
         return self.at(name, self.transact({"from": self.admin, "data": code}, name)["contractAddress"])
 
