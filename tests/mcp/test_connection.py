@@ -24,7 +24,8 @@ async def kill(shop):
     os.kill(shop.running[0], signal.SIGKILL)
     while shop.running:
         await asyncio.sleep(0.01)
-    await asyncio.sleep(0.05)
+    for _ in range(50):  # Turns of the loop, for the news to reach the connection.
+        await asyncio.sleep(0)
 
 
 async def test_a_server_inherits_no_secret_of_ours(shop, monkeypatch, tmp_path):
@@ -104,17 +105,17 @@ async def test_a_server_that_never_answers_meets_the_deadline():
     assert "did not answer within 0.3 s" in await refusal(server)
 
 
-async def test_cancelling_a_start_ends_the_process(tmp_path):
-    pid = tmp_path / "pid"
-    script = f"echo $$ >{pid}.new; mv {pid}.new {pid}; cat >/dev/null"
+@pytest.mark.parametrize("turns", [2, 3, 5, 100])
+async def test_cancelling_a_start_at_any_moment_lets_the_process_end_in_good_order(tmp_path, turns):
+    script = f"cat >/dev/null; echo $$ >{tmp_path}/pid"
     starting = asyncio.create_task(refusal(MCPServer(["sh", "-c", script])))
-    while not pid.exists():
-        await asyncio.sleep(0.01)
+    for _ in range(turns):
+        await asyncio.sleep(0)
     starting.cancel()
     with pytest.raises(asyncio.CancelledError):
         await starting
     with pytest.raises(ProcessLookupError):
-        os.kill(int(pid.read_text()), 0)
+        os.kill(int((tmp_path / "pid").read_text()), 0)
 
 
 async def test_chatter_on_either_stream_neither_blocks_nor_breaks_a_server(shop, caplog):

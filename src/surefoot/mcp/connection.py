@@ -54,7 +54,7 @@ class Connection:
         self._stderr = b""
         self._status = 0  # Of the latest HTTP response.
         self._failure: Exception | None = None
-        self._opened = False
+        self._opened, self._spawning = False, bool(address.command)
         self._decided, self._over = asyncio.Event(), asyncio.Event()
         self._starting = anyio.CancelScope(deadline=anyio.current_time() + timeout)
         self.task = asyncio.create_task(self._hold(), name=f"MCP server {address.name}")
@@ -70,7 +70,7 @@ class Connection:
 
     def end(self) -> None:
         self._over.set()
-        if not self._opened:
+        if not (self._opened or self._spawning):  # Cancelled in mid-spawn, a process would be left behind.
             self._starting.cancel()
 
     async def _hold(self) -> None:
@@ -100,6 +100,9 @@ class Connection:
         """The SDK's transport, watched: a server that died between calls is noticed before one is sent."""
         async with AsyncExitStack() as stack:
             read, write = await self._streams(stack)
+            self._spawning = False
+            if self.ended:
+                self.end()
             send, receive = anyio.create_memory_object_stream[Any]()
 
             async def relay() -> None:
