@@ -23,7 +23,7 @@ ASK = Prompt(
     instructions="You are an agent. Use the tools to do the task, then answer briefly.",
     messages=[User("What's the weather in Berlin and do I need an umbrella?")],
     tools=(ToolSpec("get_weather", "Current weather for a city", CITY),),
-    max_output=80,
+    max_output=36,
 )
 
 
@@ -60,8 +60,8 @@ async def test_a_call_comes_back_and_its_result_is_accepted(llama, stream):
 
 @pytest.mark.parametrize("stream", [True, False])
 async def test_a_call_that_meets_the_cap_is_cut(llama, stream):
-    reply = await llama(stream=stream).reply(replace(ASK, max_output=20), None)
-    assert (reply.finish, reply.tokens.output) == ("cut", 20)
+    reply = await llama(stream=stream).reply(replace(ASK, max_output=14), None)
+    assert (reply.finish, reply.tokens.output) == ("cut", 14)
 
 
 async def test_a_prompt_past_the_window_is_an_overflow(llama):
