@@ -114,7 +114,7 @@ def main(features, scratch):
     assert late <= 2 * early
 
     print("features  verifiers  verifying  whole shift  (medians)")
-    for end in (10, features // 4, features // 2, features):
+    for end in sorted({10, features // 4, features // 2, features}):
         count, verifying, whole = map(statistics.median, zip(*shifts[max(end - 10, 0) : end], strict=True))
         print(f"{max(end - 9, 1):>4}-{end:<4} {count:>9.1f} {verifying:>8.2f} s {whole:>10.2f} s")
     print(f"{sum(count for count, _, _ in shifts):,} verifier runs in the shifts that landed")

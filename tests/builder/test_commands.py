@@ -1,8 +1,9 @@
+import os
 import socket
 
 import pytest
 
-from tests.builder.project import shell, worker
+from tests.builder.project import Project, shell, worker
 from tests.tools.daemons import DAEMON
 
 
@@ -28,6 +29,16 @@ def test_sandboxed_commands_see_the_history_but_no_keys(project, sandbox, tmp_pa
     project.build(model := worker(a=[look]), shifts=1)
     log, rest = results(model)
     assert "Start the project" in log and "PATH=" in rest and "sesame" not in rest
+
+
+def test_a_program_on_the_path_does_not_bring_its_tokens_along(project, sandbox, tmp_path, monkeypatch):
+    home = Project(tmp_path / "home")
+    home.put({".cloud/bin/tool": "cloud", ".cloud/token": "sesame"})
+    home.put({".cargo/bin/tool": "", ".cargo/env": "cargo", ".cargo/credentials.toml": "sesame"})
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{home / '.cloud/bin'}:{home / '.cargo/bin'}")
+    project.plan("a")
+    project.build(model := worker(a=[[shell("find ~/.cloud ~/.cargo -type f | sort | xargs cat")]]), shifts=1)
+    assert results(model) == ["The command exited with status 0:\ncargocloud"]
 
 
 @pytest.mark.parametrize("network", [False, True])

@@ -10,6 +10,11 @@ from surefoot.builder.repository import Repository
 
 # Toolchains that programs on PATH load from elsewhere in the home folder.
 _TOOLCHAINS = (".rustup", ".local/lib", *(f".local/share/{name}" for name in ("uv/python", "pipx", "mise")))
+# Installations that are shown whole when on PATH. Other programs keep their tokens beside their `bin`.
+_INSTALLATIONS = (
+    *(".pyenv", ".rye", ".pixi", ".nvm", ".nodenv", ".volta", ".bun", ".rbenv", ".rvm", ".goenv"),
+    *(".cargo", ".ghcup", ".opam", ".sdkman", ".asdf"),
+)
 
 
 def bubblewrap(repository: Repository, worktree: Path, *, network: bool) -> tuple[str, ...]:
@@ -50,8 +55,8 @@ def _programs(home: Path) -> list[Path]:
     found = {Path(sys.base_prefix), *(home / name for name in _TOOLCHAINS)}
     for folder in (Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)):
         top = folder.relative_to(home).parts[:1] if folder.is_relative_to(home) else ()
-        if top and top[0].startswith(".") and top[0] not in (".local", ".config"):
-            folder = home / top[0]  # Such as .pyenv, .nvm or .cargo.
+        if top and top[0] in _INSTALLATIONS:
+            folder = home / top[0]
         elif any(os.path.exists(folder.parent / mark) for mark in ("pyvenv.cfg", "conda-meta")):
             folder = folder.parent
         found.add(folder)

@@ -151,7 +151,7 @@ class Workshop:
             # A verifier runs whatever the model wrote, so leave is asked for each new state of the files.
             changes = self.repository.git("diff", "--stat", since or commit, commit, "--")
             question = f"The builder wants to run, in {self.worktree.path}:\n" + "\n".join(commands)
-            if not self._allowed(f"{question}\n\nThe model changed:\n{changes}" if changes else question):
+            if not self._allowed(f"{question}\n\nOn these changes:\n{changes}" if changes else question):
                 raise Halt(
                     "waiting", "approval", "the commands were not approved; run again to be asked again"
                 )
