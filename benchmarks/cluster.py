@@ -10,6 +10,7 @@ Exits with 1 if the drill loses a run, pays twice, passes the cap or misses one 
 import argparse
 import asyncio
 import os
+import signal
 import statistics
 import sys
 import tempfile
@@ -153,7 +154,8 @@ def caps(postgres):
                 url,
                 f"INSERT INTO surefoot.actions SELECT md5(n::text), n, 'pay', md5((n % 1000)::text), {time.time()}"
                 f" {series}; INSERT INTO surefoot.arguments SELECT md5(n::text), path, md5(path || n),"
-                f" CASE path WHEN 'amount' THEN (n % 500)::text END {series}, unnest('{{amount,invoice}}'::text[]) path",
+                f" CASE path WHEN 'amount' THEN (n % 500)::text END {series},"
+                " unnest(ARRAY['amount', 'invoice']) AS path",
             )
             sql(url, "VACUUM ANALYZE")
             have, medians = size, []
@@ -208,6 +210,7 @@ if __name__ == "__main__":
         parser.error(f"there is no part {unknown.pop()!r}; there is: {', '.join(parts)}")
     for name in [name for name in os.environ if name.startswith("TEMPORAL_")]:
         del os.environ[name]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are removed.
     with started(Postgres, fsync=True) as server:
         for name in chosen:
             print(f"## {name} (load average {os.getloadavg()[0]:.1f})", flush=True)

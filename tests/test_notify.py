@@ -86,6 +86,13 @@ async def test_a_dead_receiver_harms_no_run(caplog):
     assert "could not notify" in caplog.text and "s3cret" not in caplog.text
 
 
+async def test_leaving_does_not_wait_long_for_a_dead_receiver(monkeypatch, caplog):
+    monkeypatch.setattr(notify, "TIMEOUT", 0.05)
+    monkeypatch.setattr(notify, "PAUSES", (3600,))
+    await heard(f"http://127.0.0.1:{free_port()}", payer())
+    assert "unsent: 1" in caplog.text
+
+
 async def test_a_hung_receiver_holds_up_no_run_and_the_backlog_keeps_the_newest(monkeypatch):
     monkeypatch.setattr(notify, "BACKLOG", 2)
     monkeypatch.setattr(notify, "TIMEOUT", 120)

@@ -41,8 +41,9 @@ class Notifier:
     async def __aexit__(self, *_: object) -> None:
         if self._posting:
             try:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._queue.join(), TIMEOUT)
+                await asyncio.wait_for(self._queue.join(), TIMEOUT)
+            except TimeoutError:
+                _log.warning("could not notify %s in time; unsent: %d", self._host, self._queue.qsize() + 1)
             finally:
                 self._posting.cancel()
                 await asyncio.wait([self._posting])

@@ -84,7 +84,7 @@ async def test_a_live_run_can_be_followed_and_stopped(journal):
 
 async def test_runs_can_be_costed_diagnosed_replayed_and_pruned(journal):
     agent, _ = payer(journal, "max_calls_per_day = 1")
-    paid = await agent.run("Pay.", run_id="a", scope="ann")
+    paid = await agent.run("Pay 10.", run_id="a", scope="ann")
     assert cost(journal).total.usd == paid.usage.usd > 0
     stricter = await replay(journal, policy=Policy.parse('[actions.pay]\ndecision = "deny"'))
     assert [difference.run_id for difference in stricter.differences] == ["a"]
