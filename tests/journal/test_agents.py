@@ -5,13 +5,21 @@ from decimal import Decimal
 
 import pytest
 
-from surefoot import Agent, Context, Policy, SurefootError, action, tool
+from surefoot import Agent, Context, Done, Failed, Policy, Resend, SurefootError, action, tool
 from surefoot.models import Price
 from surefoot.review import cost, diagnose, prune, replay
 from surefoot.testing import ScriptedModel, call
 from surefoot.tools import note_tools
 from tests.cli.shell import surefoot
 from tests.console.serving import serving
+
+
+class Crash(BaseException):
+    pass
+
+
+async def crash():
+    raise Crash
 
 
 def payer(journal, rules="", *, effect=None):
@@ -97,15 +105,25 @@ async def test_runs_can_be_costed_diagnosed_replayed_and_pruned(journal):
     assert not (await agent.run("Pay.")).actions
 
 
+@pytest.mark.parametrize(
+    ("finding", "reason", "sends"), [(Resend(), "answer", 2), (Failed(), "unknown_outcome", 1)]
+)
+async def test_a_key_makes_it_safe_to_send_a_lost_workers_action_again_but_not_to_give_it_up(
+    postgres_url, finding, reason, sends
+):
+    """The lost worker may be about to send it, and the model's next try would have a new key."""
+    lost, before = payer(postgres_url, effect=crash)
+    with pytest.raises(Crash):
+        await lost.run("Pay.", run_id="a")
+    agent, after = payer(postgres_url)
+    agent._role.tools[0].check(lambda: Done() if after else finding)
+    assert (await agent.run(run_id="a")).reason == reason
+    assert before + after == before * sends
+
+
 async def test_a_migrated_run_is_sent_again_under_its_old_key_and_only_from_the_new_journal(
     tmp_path, postgres_url
 ):
-    class Crash(BaseException):
-        pass
-
-    async def crash():
-        raise Crash
-
     old, before = payer(tmp_path / "runs.db", "max_calls_per_day = 1", effect=crash)
     with pytest.raises(Crash):
         await old.run("Pay.", run_id="a")

@@ -184,7 +184,8 @@ class Landing:
         if isinstance(finding, Failed | Resend):
             if running:
                 return Pending("its function is still running")
-            if not (action.ending.over or said or self._idempotent()):
+            # A key makes a second call harmless. It does not keep the first from landing after a `Failed`.
+            if not (action.ending.over or said or (isinstance(finding, Resend) and self._idempotent())):
                 return Ask("the worker that began it was lost, and may yet finish it")
         return finding
 
