@@ -30,7 +30,9 @@ def read(tmp_path, data):
     ids=["indented", "object", "list of runs", "marks and blank lines", "utf-16", "a message a line"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, data, runs):
-    assert [trace.entries for trace in read(tmp_path, data)] == [CLEAN] * runs
+    traces = read(tmp_path, data)
+    assert [trace.entries for trace in traces] == [CLEAN] * runs
+    assert runs == 1 or [trace.id for trace in traces] == ["1", "2"]
 
 
 def test_content_in_parts_reads_like_a_string():

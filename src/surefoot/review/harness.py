@@ -53,7 +53,7 @@ def _noticed(track: Track, event: e.Event) -> Iterator[Finding]:
             yield Finding(event.phase, "held", "note", step, message, fix, path)
         case e.Judged():
             for ruling in event.rulings:
-                why = one_line(ruling.text, 200)
+                why = one_line(ruling.text, 200).rstrip(".")
                 if ruling.kind == "stop":
                     message = f'The guard {ruling.guard} stopped the run: "{why}".'
                     yield Finding(event.phase, "stopped_by_guard", "note", step, message, _GUARD_FIX, path)

@@ -50,13 +50,13 @@ def _documents(path: str | Path) -> Iterator[tuple[str, str, Any]]:
         yield "", "1", whole
         return
     loose = []  # A log with one message on each line is a single run.
-    for n, line in enumerate(text.split("\n"), 1):
-        if line.strip(" \t\ufeff\xa0\x1a"):
-            value = _decode(line.strip(" \t\ufeff\xa0\x1a"), path, n)
-            if isinstance(value, dict) and "role" in value and not _is_run(value):
-                loose.append(value)
-            else:
-                yield f"line {n}: ", str(n), value
+    lines = ((n, line.strip(" \t\ufeff\xa0\x1a")) for n, line in enumerate(text.split("\n"), 1))
+    for place, (n, line) in enumerate(((n, line) for n, line in lines if line), 1):
+        value = _decode(line, path, n)
+        if isinstance(value, dict) and "role" in value and not _is_run(value):
+            loose.append(value)
+        else:
+            yield f"line {n}: ", str(place), value
     if loose:
         yield "", Path(path).stem, loose
 
