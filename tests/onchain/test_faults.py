@@ -84,7 +84,7 @@ def test_exit_after_a_crash_sees_the_deposit_through_and_then_takes_it_out(box, 
     holds(box, wallet=5000)
 
 
-@pytest.mark.parametrize("nth", [1, 2, 3], ids=["withdrawal", "allowance", "deposit"])
+@pytest.mark.parametrize("nth", [1, 2], ids=["withdrawal", "allowance"])  # The demo's tests have the deposit.
 @pytest.mark.parametrize("name", ["drop", "reorg", "lost-reply"])
 def test_a_fault_on_the_wire(box, keep, name, nth):
     with relay(box.url, fault := Fault(box, name, nth)) as url:

@@ -153,6 +153,15 @@ def test_a_nonce_used_by_someone_else_is_a_failure_once_that_is_confirmed(box, w
         assert isinstance(found, Failed) and theirs in found.why
     assert paid(box) == 0
 
+    def prune(method, params, forward):
+        old = method == "eth_getTransactionCount" and params[1].startswith("0x")
+        if old and int(params[1], 16) <= signed(ctx)["block"]:
+            return {"error": {"message": "missing trie node"}}
+        return forward()
+
+    with relay(box.url, prune) as url:
+        assert replace(wallet, node=Node(url)).check(ctx) == found
+
 
 def test_two_actions_with_the_same_call_cannot_claim_one_receipt(box, wallet):
     pause_mining(box)

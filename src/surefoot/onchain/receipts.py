@@ -1,6 +1,6 @@
 """What the chain says became of a transaction. Nothing here writes."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -54,13 +54,20 @@ def who_took(node: Node, wallet: str, nonce: int, *, signed_at: int, until: int)
     """
     if node.nonce(wallet, until) <= nonce:
         return None
+
+    def used_by(block: int) -> bool:
+        try:
+            return node.nonce(wallet, block) > nonce
+        except NodeError:  # It no longer has that state. If the answer lies there, the search finds nothing.
+            return False
+
     blocks = range(max(min(signed_at, until) - _DEEPEST_REORG, 0), until + 1)
     # Gallop back from the newest block, since most nodes keep only recent state.
     back = 1
-    while back < len(blocks) and node.nonce(wallet, blocks[-1 - back]) > nonce:
+    while back < len(blocks) and used_by(blocks[-1 - back]):
         back *= 2
     blocks = blocks[-back:]
-    first = blocks[bisect_right(blocks, nonce, key=lambda number: node.nonce(wallet, number))]
+    first = blocks[bisect_left(blocks[:-1], True, key=used_by)]
     block = node.request("eth_getBlockByNumber", hex(first), True) or {"transactions": []}
     for tx in block["transactions"]:
         if tx["from"].lower() == wallet.lower() and int(tx["nonce"], 16) == nonce:
