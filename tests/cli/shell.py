@@ -81,6 +81,11 @@ class Terminal:
         self.sees(prompt)
         self.process.sendline(typed)
 
+    def hang_up(self):
+        """Close the terminal, as a dropped connection does."""
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self.process.child_fd)
+
     def ended(self):
         """Its exit, with all that it showed as `err`, less the escape codes."""
         self.process.expect(self._end)

@@ -112,3 +112,12 @@ def test_a_run_on_a_cluster_is_left_to_its_workers_and_stays_theirs(cli, desk, r
     assert desk.ledger == []
     assert cli("resume", "t-1", "--steps", 9).status == 0
     assert journal._origin("t-1")["temporal"]
+
+
+def test_a_held_result_does_not_read_as_a_call_that_has_yet_to_run(cli, desk):
+    with open("app.py", "a") as app:
+        app.write("from surefoot import Ask, guard\n")
+        app.write("hold = guard('result', tools=['refund'])(lambda run, result: Ask('check it'))\n")
+        app.write("agent = agent.replace(guards=[hold])\n")
+    assert "refund has already run. May the model see its result?" in cli("run", "app.py", "Refund 40").err
+    assert desk.ledger == ["A 40"]

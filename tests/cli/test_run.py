@@ -9,6 +9,7 @@ import pytest
 
 from surefoot import Journal
 from surefoot.cli.commands.run import LONGEST_TASK
+from surefoot.cli.launch import Launch
 from surefoot.cli.options import default_model
 from tests.cli.shell import surefoot
 from tests.models.formats import Says
@@ -139,6 +140,16 @@ def test_leave_to_write_files_does_not_cover_the_policy_itself(cli, desk, server
     assert Path("policy.toml").read_text() == "[actions.write_file]"
 
 
+def test_the_tiny_model_is_offered_no_way_to_write_unless_a_policy_is_given(desk):
+    def tools(**flags):
+        launch = Launch(folder=".", model="local:tiny", workspace=".", **flags)
+        return {tool.name for tool in launch.build(None)._role.tools}
+
+    Path("policy.toml").write_text("[actions.write_file]")
+    assert tools() == {"list_files", "read_file", "search_files", "calculate"}
+    assert tools(policy="policy.toml") - tools() == {"write_file", "edit_file"}
+
+
 def test_a_named_agent_gains_the_workspace_beside_its_own_tools(cli, desk, server):
     server.will(Says("Hi"))
     cli("run", "app.py", "Hi", "--workspace", ".", "--model", "openai-chat:m")
@@ -191,6 +202,7 @@ def test_a_run_started_from_python_resumes_once_its_agent_is_named(cli, desk, or
     from tests.cli.desk import agent
 
     agent.replace(journal=Journal()).run_sync("Refund 40", run_id="ticket:a", budget=Budget(steps=1))
+    assert "name its agent: surefoot resume ticket:a app.py:agent" in cli("show").out
     assert "surefoot resume ticket:a app.py:agent" in cli("resume", "ticket:a").complaint
     assert cli("resume", *["ticket:a", "app.py:agent"][::order]).status == 0
     assert (cli("resume", "ticket:a").out, desk.ledger) == ("The shop said: refunded\n", ["A 40"])

@@ -97,6 +97,24 @@ def test_sigterm_sees_a_started_action_through(cli, desk):
     assert (cli("resume", "t-1").status, desk.ledger) == (0, ["A 40"])
 
 
+def test_a_closed_terminal_sees_a_started_action_through(cli, desk):
+    desk.hold("refund")
+    with Terminal("run", "app.py", "Refund 40", "--run-id", "t-1") as terminal:
+        until(desk.is_held)
+        terminal.hang_up()
+        desk.release()
+        assert terminal.process.wait() == 129
+    assert (cli("resume", "t-1").status, desk.ledger) == (0, ["A 40"])
+
+
+def test_a_progress_bar_redraws_in_place(desk):
+    bar = "[print(f'\\r{n}%', end='', flush=True) for n in range(101)]; print()"
+    Path("app.py").write_text(Path("app.py").read_text().replace('print("looking")', bar))
+    with Terminal("run", "app.py", "Refund 40") as terminal:
+        shown = terminal.ended().err
+    assert "100%" in shown and shown.count("%") < 50
+
+
 def test_a_second_ctrl_c_leaves_at_once_and_the_outcome_to_a_person(desk):
     desk.hold("refund")
     with Terminal("run", "app.py", "Refund 40", "--run-id", "t-1") as terminal:

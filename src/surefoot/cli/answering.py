@@ -90,7 +90,7 @@ def _outcome() -> Answer | None:
 def _approval(request: Request) -> Answer | None:
     changes: dict[str, Any] = {}
     while True:
-        match _choice("yes", "no", *["edit"] * bool(request.args), "later"):
+        match _choice("yes", "no", *["edit"] * (request.about == "call" and bool(request.args)), "later"):
             case "yes":
                 return Approve(args=changes or None, by=whoami())
             case "no":

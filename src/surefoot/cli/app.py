@@ -87,6 +87,8 @@ def invoke(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII locale must not lose an answer.
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")  # A terminal's backspace can leave half a character.
     warnings.showwarning = lambda message, *_: output.note(
         ("warning: ", "yellow"), one_line(str(message), 1000)
     )

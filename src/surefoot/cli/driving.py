@@ -23,7 +23,7 @@ from surefoot.runtime.order import Order
 from surefoot.runtime.runnable import Runnable
 from surefoot.text import well_formed
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Interrupted(typer.Exit):
@@ -81,6 +81,7 @@ class Sitting:
         complete = order.checked()
         run_id, acting, heard = str(complete.run_id), False, False
         received: list[int] = []
+        terminals = list(filter(os.isatty, (1, 2)))
 
         def listen(event: Event) -> None:
             nonlocal acting, heard
@@ -91,16 +92,18 @@ class Sitting:
             view(event)
 
         def interrupt(number: int) -> None:
-            received.append(number)
-            if len(received) == 1:
+            if number == signal.SIGHUP:  # The terminal has gone, and may say so more than once.
+                for descriptor in terminals:
+                    output.discard(descriptor)
+            elif received:
+                view.close()
+                self._say_how(run_id)
+                os._exit(128 + number)  # A tool's thread cannot be stopped. To the journal this is a crash.
+            if not received:
+                received.append(number)
+                running.cancel()
                 if acting:
                     output.note("Seeing the action through first. Ctrl-C again leaves at once.")
-                running.cancel()
-                return
-            # A tool's thread cannot be stopped, only left behind. To the journal that is a crash.
-            view.close()
-            self._say_how(run_id)
-            os._exit(128 + number)
 
         complete = replace(complete, budget=self.launch.budget, origin=self.launch.origin, listen=listen)
         # What a tool prints must not spoil the answer on stdout.
@@ -173,9 +176,8 @@ def go_on(
     info, origin = journal.run(run_id), journal._origin(run_id) or {}
     if info.reason in report.FINAL and (result := journal.result(run_id)):
         report.finish(result, journal, as_json=as_json)
-    launch = Launch.of(origin)
-    if not (agent or launch.agent or launch.workspace):
+    if not (agent or report.knows_agent(journal, run_id)):
         named = report.command(journal, "resume", run_id, "app.py:agent")
         raise SurefootError(f"run {run_id} was started from Python, so name its agent, {info.agent}: {named}")
-    launch = launch.changed(**here.origin if agent else {}, **flags)
+    launch = Launch.of(origin).changed(**here.origin if agent else {}, **flags)
     see_through(launch.build(journal), launch, Order(run_id=run_id), as_json=as_json)

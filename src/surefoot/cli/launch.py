@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from surefoot.agent import Agent
-from surefoot.cli import loading
+from surefoot.cli import loading, output
 from surefoot.cli.options import budget_of
 from surefoot.core.budget import Budget
 from surefoot.core.verdicts import Ask
@@ -18,6 +18,10 @@ from surefoot.runtime.runnable import Runnable
 from surefoot.tools.calculator import calculate
 from surefoot.tools.workspace import workspace_tools
 
+_TINY = (
+    "the tiny model can use the calculator but cannot find its way around files;"
+    " for that, give --model ollama:NAME, anthropic:NAME or openai:NAME"
+)
 _INSTRUCTIONS = (
     "You work in a folder of files, the workspace. Look at the files before you say what they hold, and"
     " name the ones that you used. Change a file only if the task asks for that. Answer briefly."
@@ -40,7 +44,7 @@ class Launch:
     @classmethod
     def of(cls, origin: dict[str, Any]) -> Self:
         known = {field.name for field in fields(cls)} & origin.keys()
-        return cls(**{"folder": os.getcwd()} | {name: origin[name] for name in known})
+        return replace(cls(folder=os.getcwd()), **{name: origin[name] for name in known})
 
     def keep(self, journal: Journal, run_id: str) -> None:
         """Make this the run's origin, beside whatever else has been noted there."""
@@ -75,24 +79,33 @@ class Launch:
             ) from None
         policy = Policy.load(self.policy) if self.policy else None
         if not self.agent:
-            assert self.model
-            return Agent(
-                self.model,
-                name="assistant",
-                instructions=_INSTRUCTIONS,
-                tools=[*self._tools(), calculate],
-                guards=self._guards(),
-                policy=policy,
-                journal=journal or Journal(),
-            )
+            return self._assistant(policy, journal or Journal())
         found = loading.load(self.agent, journal=journal, policy=policy, model=self.model)
         if not (tools := self._tools()):
             return found
-        own = found._options
+        own: dict[str, Any] = found._options
         return found.replace(tools=[*own["tools"], *tools], guards=[*own["guards"], *self._guards()])
 
-    def _tools(self) -> list[Any]:
-        tools: list[Any] = workspace_tools(self.workspace, write=True) if self.workspace else []
+    def _assistant(self, policy: Policy | None, journal: Journal) -> Agent[Any, str]:
+        assert self.model
+        # With SUREFOOT_MODEL set long ago, this line is the only sign of who is being paid.
+        output.note((f"model {self.model}, workspace {self.workspace}", "dim"))
+        if tiny := _is_tiny(self.model):
+            output.note(("note: ", "yellow"), _TINY)
+        # Offered write_file, the tiny model ends any question by asking to write nonsense.
+        write = not tiny or policy is not None
+        return Agent(
+            self.model,
+            name="assistant",
+            instructions="" if tiny else _INSTRUCTIONS,
+            tools=[*self._tools(write=write), calculate],
+            guards=self._guards() if write else (),
+            policy=policy,
+            journal=journal,
+        )
+
+    def _tools(self, *, write: bool = True) -> list[Any]:
+        tools: list[Any] = workspace_tools(self.workspace, write=write) if self.workspace else []
         if self.mcp_config:
             from surefoot.mcp import servers_from
 
@@ -114,6 +127,15 @@ class Launch:
             return None
 
         return [own_settings]
+
+
+def _is_tiny(model: str) -> bool:
+    """Only asking for the default's weights tells whether `local` falls back, so this may download them."""
+    if model != "local":
+        return model == "local:tiny"
+    from surefoot.models.local import weights
+
+    return weights.find("").name == "local:tiny"
 
 
 def _same_file(one: str, other: str) -> bool:

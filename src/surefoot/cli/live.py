@@ -5,7 +5,7 @@ from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from typing import TYPE_CHECKING, Any, Self
 
 from surefoot.cli import output
-from surefoot.cli.narration import PHASE_STYLES, narrate, total_of, usage_text
+from surefoot.cli.narration import GUTTER, PHASE_STYLES, narrate, total_of, usage_text
 from surefoot.core.budget import Usage
 from surefoot.journal.feed import Event
 from surefoot.text import one_line
@@ -63,7 +63,7 @@ class LiveView:
         if event.type == "usage":
             self._usage = total_of(event)
         if spans := narrate(event, full=self._full):
-            output.note(*spans)
+            output.note(*spans, gutter=GUTTER)
 
     def _status(self) -> "RenderableType":
         from rich.console import Group

@@ -11,7 +11,7 @@ from surefoot.journal.feed import Event
 from surefoot.text import one_line
 
 PHASE_STYLES = {"perceive": "blue", "plan": "magenta", "act": "yellow", "observe": "green"}
-_WIDTH = max(map(len, PHASE_STYLES)) + 2
+GUTTER = max(map(len, PHASE_STYLES)) + 2
 _BRIEF = 240
 
 _VERDICTS = {"finding": "noticed", "note": "notes", "replace": "replaced it", "ask": "asks a person"}
@@ -46,10 +46,10 @@ def narrate(event: Event, *, full: bool = False) -> list[Span]:
     if not (told := _tell(event, full)):
         return []
     label, text, style = told
-    # Every further line is indented, so that no text can pose as an event.
-    text = text.strip().replace("\n", "\n" + " " * _WIDTH + "| ") if full else one_line(text, _BRIEF)
+    # Every further line is marked, so that no text can pose as an event.
+    text = text.strip().replace("\n", "\n| ") if full else one_line(text, _BRIEF)
     return [
-        (event.phase.ljust(_WIDTH), PHASE_STYLES[event.phase]),
+        (event.phase.ljust(GUTTER), PHASE_STYLES[event.phase]),
         (f"{one_line(event.path)} " if event.path else "", "cyan"),
         (f"{one_line(label)} " if label and text else one_line(label), "bold"),
         (text, style),

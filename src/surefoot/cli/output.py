@@ -38,14 +38,20 @@ def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty()
 
 
-def line(*spans: Span) -> None:
-    """Print a line on stdout."""
-    _print(sys.stdout, spans)
+def line(*spans: Span, gutter: int = 0) -> None:
+    """Print a line on stdout. Where it breaks or wraps, it keeps clear of the first `gutter` columns."""
+    _print(sys.stdout, spans, gutter)
 
 
-def note(*spans: Span) -> None:
-    """Print a line on stderr."""
-    _print(sys.stderr, spans)
+def note(*spans: Span, gutter: int = 0) -> None:
+    """The same, on stderr."""
+    _print(sys.stderr, spans, gutter)
+
+
+def discard(descriptor: int) -> None:
+    """Nobody reads it any more, which is no reason to abandon a run halfway."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), descriptor)
 
 
 def complain(message: str) -> None:
@@ -94,22 +100,27 @@ def _split(span: Span) -> tuple[str, str]:
     return (span, "") if isinstance(span, str) else span
 
 
-def _print(stream: TextIO | None, spans: Sequence[Span]) -> None:
+def _print(stream: TextIO | None, spans: Sequence[Span], gutter: int) -> None:
     if stream is None:  # It was closed before the start.
         return
+    if is_terminal(stream) and not all(isinstance(span, str) for span in spans):
+        text = _rendered(stream, styled(spans), gutter)
+    else:
+        text = printable("".join(text for text, _ in map(_split, spans)))
     try:
-        if is_terminal(stream) and not all(isinstance(span, str) for span in spans):
-            from rich.console import Console
-
-            # Through the stream, not past it: a live view takes it over to keep its status line last.
-            console = Console(file=stream)
-            with console.capture() as rendered:
-                console.print(styled(spans), soft_wrap=True)
-            stream.write(rendered.get())
-        else:
-            stream.write(printable("".join(text for text, _ in map(_split, spans))) + "\n")
+        stream.write(text.replace("\n", "\n" + " " * gutter) + "\n")
         stream.flush()
     except BrokenPipeError:
-        # The reader has seen enough, which is no reason to abandon a run halfway.
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
+        discard(stream.fileno())
+
+
+def _rendered(stream: TextIO, text: "Text", gutter: int) -> str:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(file=stream)
+    if gutter:
+        text = text[:gutter] + Text("\n").join(text[gutter:].wrap(console, max(20, console.width - gutter)))
+    with console.capture() as captured:
+        console.print(text, soft_wrap=True, end="")
+    return captured.get()

@@ -17,6 +17,14 @@ from surefoot.text import one_line
 
 FINAL = ("answer", "guard", "operator")  # The reasons after which a run cannot go on.
 _STYLES = {"completed": "green", "running": "cyan", "failed": "red"}
+_QUESTIONS = {
+    "input": "Accept this task?",
+    "model": "Allow the next model call?",
+    "call": "Allow {}?",
+    "result": "{} has already run. May the model see its result?",
+    "output": "Release this answer?",
+    "outcome": "Did {} take effect?",
+}
 _BUDGETS = ("steps", "tokens", "seconds", "usd")
 
 
@@ -48,30 +56,39 @@ def on_cluster(journal: Journal, run_id: str) -> bool:
     return bool((journal._origin(run_id) or {}).get("temporal"))
 
 
+def knows_agent(journal: Journal, run_id: str) -> bool:
+    """Whether the run's origin names an agent, or the workspace of the built-in one."""
+    return not {"agent", "workspace"}.isdisjoint(journal._origin(run_id) or ())
+
+
 def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> list[str]:
     """The commands that take a run further, a line each."""
     if status == "running" or reason in FINAL:
         return []
     if place(journal) == ":memory:":
         return ["Its journal was in memory, so it cannot be resumed; give --journal FILE next time."]
+    resume = ["resume", run_id]
+    way = "with"
+    if not knows_agent(journal, run_id):
+        way, resume = "in the program that started it, or name its agent", [*resume, "app.py:agent"]
     if reason in _BUDGETS:
-        return [f"Go on with a larger total: {command(journal, 'resume', run_id, f'--{reason}', 'N')}"]
+        return [f"With a larger total, go on {way}: {command(journal, *resume, f'--{reason}', 'N')}"]
     asked = []
     for request in journal.requests(run_id):
         yes, no = ways_to_answer(journal, request)
         asked += [*question(request), f"Yes: {yes}", f"No:  {no}"]
     if status != "failed" and on_cluster(journal, run_id):
         return [*asked, f"A worker will {'then ' * bool(asked)}take it up."]
-    return [*asked, f"{'Then go' if asked else 'Go'} on with: {command(journal, 'resume', run_id)}"]
+    return [*asked, f"{'Then go' if asked else 'Go'} on {way}: {command(journal, *resume)}"]
 
 
 def question(request: Request) -> list[str]:
     """A request with every argument whole: nobody should approve what was cut off."""
-    verb = "Did this happen?" if request.reason == "unknown_outcome" else "Allow this?"
-    lines = [f"{verb} {one_line(request.action)} (request {request.id}): {one_line(request.why, 2000)}"]
+    asked = _QUESTIONS[request.about].format(one_line(request.action))
+    lines = [f"{asked} Request {request.id}: {one_line(request.why, 2000)}"]
     for name, value in request.args.items():
         if isinstance(value, str) and "\n" in value:
-            lines += [f"  {one_line(name)}:", *(f"    | {row}" for row in value.splitlines())]
+            lines += [f"  {one_line(name)}:", *(f"    | {row}" for row in value.split("\n"))]
         else:
             lines.append(f"  {one_line(name)}: {json.dumps(value, ensure_ascii=False)}")
     return lines

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -87,19 +88,16 @@ def run(
         model, workspace = model or default_model(), workspace or "."
     launch = Launch(folder=os.getcwd(), agent=named, steps=steps, tokens=tokens, seconds=seconds, usd=usd)
     launch = launch.changed(model=model, workspace=workspace, policy=policy, mcp_config=mcp_config)
-    agent = launch.build(None if journal is None else Journal(journal))
+    build = partial(launch.build, None if journal is None else Journal(journal))
 
-    task: str | None = well_formed(" ".join(words))
-    if not words and run_id and agent.journal._origin(run_id) is not None:
-        task = None
-    elif words == ["-"] or not (words or output.is_terminal(sys.stdin)):
-        task = _piped_task()
-    elif not (words or run_id or as_json):
-        return driving.chat(agent, launch, scope, conversation)
-    if task is not None and not task.strip():
-        raise typer.BadParameter(
-            'there is no task; give one in quotes, as in surefoot run "TASK", or on stdin'
-        )
+    if words or not (run_id or (output.is_terminal(sys.stdin) and not as_json)):
+        task: str | None = _task(words)  # First, since building may mean a long download.
+        agent = build()
+    elif run_id:
+        agent = build()
+        task = None if agent.journal._origin(run_id) is not None else _task(words)
+    else:
+        return driving.chat(build(), launch, scope, conversation)
     order = Order(task=task, run_id=run_id, scope=scope, conversation=conversation)
     driving.see_through(agent, launch, order, as_json=as_json)
 
@@ -143,6 +141,16 @@ def resume(
         seconds=seconds,
         usd=usd,
     )
+
+
+def _task(words: list[str]) -> str:
+    piped = words == ["-"] or not (words or output.is_terminal(sys.stdin))
+    task = _piped_task() if piped else well_formed(" ".join(words))
+    if not task.strip():
+        raise typer.BadParameter(
+            'there is no task; give one in quotes, as in surefoot run "TASK", or on stdin'
+        )
+    return task
 
 
 def _piped_task() -> str:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from surefoot.cli import output, report
-from surefoot.cli.narration import narrate, usage_text
+from surefoot.cli.narration import GUTTER, narrate, usage_text
 from surefoot.cli.options import JournalOption, JsonOption, ScopeOption, existing_journal
 from surefoot.errors import SurefootError
 from surefoot.journal.feed import Event
@@ -74,7 +74,8 @@ def show(
         if as_json:
             output.print_json(event.to_json(), indent=None)
         elif spans := narrate(event, full=full):
-            output.line((f"{event.at.astimezone():%H:%M:%S}  ", "dim"), *spans)
+            time = f"{event.at.astimezone():%H:%M:%S}  "
+            output.line((time, "dim"), *spans, gutter=len(time) + GUTTER)
 
     async def keep_up(run_id: str) -> None:
         async for event in opened.follow(run_id):
