@@ -1,6 +1,7 @@
 """The verifier that accepts an answer only while a command, such as a test suite, passes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from surefoot import clock
@@ -33,4 +34,4 @@ def command_passes(
         finished = await run_shell(command, cwd=folder, timeout=limit, env=env)
         return None if finished.passed else Reject(f"`{scrub(command)}` {finished.report(3000)}")
 
-    return command_passes
+    return replace(command_passes, effects=True)

@@ -23,6 +23,7 @@ class Guard:
     timeout: float = 60
     pure: bool = False  # It does no I/O and is quick, so it needs neither a thread nor a timeout.
     passive: bool = False  # It never blocks or changes an answer, so a stream need not wait for it.
+    effects: bool = False  # It runs something, so a replay must not call it.
     redact: Callable[[str], str] | None = None  # For the text that no moment covers: errors and thoughts.
 
     def __call__(self, run: RunView[Any], subject: Any) -> Said | Awaitable[Said]:

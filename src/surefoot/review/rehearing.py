@@ -1,6 +1,5 @@
 """Puts a recorded occasion before today's policy and guards."""
 
-import inspect
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -9,7 +8,6 @@ from surefoot.core.arguments import fingerprint, loads, number
 from surefoot.core.verdicts import Ruling
 from surefoot.errors import SurefootError, ToolError
 from surefoot.guards import policy as rules
-from surefoot.guards.command import command_passes
 from surefoot.guards.guard import Guard
 from surefoot.guards.policy import Policy
 from surefoot.guards.view import Proposal, RunView
@@ -20,8 +18,7 @@ from surefoot.runtime.clearance import bind, proposal
 from surefoot.runtime.judge import hear, watching
 from surefoot.runtime.results import DONE
 from surefoot.runtime.role import Role
-from surefoot.runtime.session import _takes_scope
-from surefoot.secrets import describe
+from surefoot.runtime.session import deps_from
 from surefoot.tools.tool import Tool
 
 _DRIVERS_OWN = frozenset(("approval", "handoffs"))  # Rulings that no guard gave.
@@ -102,8 +99,7 @@ class Rehearing:
         rulings: list[Ruling] = []
         check = None if occasion.moment in ("model", "call") else lambda value: value
         for guard in guards:
-            is_command = getattr(guard.function, "__module__", "") == command_passes.__module__
-            why = "runs a command" if is_command else ""
+            why = "runs a command" if guard.effects else ""
             try:
                 said, subject = ((), subject) if why else await hear([guard], view, subject, check)
             except _NeedsModel:
@@ -124,10 +120,9 @@ class Rehearing:
             return self.given_deps
         if id(factory) not in self._deps:
             try:
-                made = factory(self.run.scope) if _takes_scope(factory) else factory()
-                self._deps[id(factory)] = await made if inspect.isawaitable(made) else made
-            except Exception as error:
-                raise SurefootError(f"the guards need the deps of {role.name}: {describe(error)}") from None
+                self._deps[id(factory)] = await deps_from(factory, self.run.scope)
+            except SurefootError as error:
+                raise SurefootError(f"the guards need the deps of {role.name}: {error}") from None
         return self._deps[id(factory)]
 
 

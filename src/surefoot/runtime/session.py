@@ -92,12 +92,12 @@ class Session:
         async with self._opening:
             if id(factory) not in self._deps:
                 self._deps[id(factory)] = (
-                    await _made(factory, self.log.claim.scope) if given is None else given
+                    await deps_from(factory, self.log.claim.scope) if given is None else given
                 )
         return self._deps[id(factory)]
 
 
-async def _made(factory: Callable[..., Any], scope: str | None) -> Any:
+async def deps_from(factory: Callable[..., Any], scope: str | None) -> Any:
     try:
         deps = factory(scope) if _takes_scope(factory) else factory()
         return await deps if inspect.isawaitable(deps) else deps
