@@ -213,10 +213,13 @@ async def test_temporal_s_own_settings_apply(temporal_server, agent, monkeypatch
 
 async def test_a_wrong_set_up_is_explained(cluster, agent):
     for work, complaint in [
-        (Cluster.connect(f"127.0.0.1:{free_port()}"), "cannot connect to Temporal.*check that it is up"),
+        (
+            Cluster.connect(f"127.0.0.1:{free_port()}"),
+            r"Temporal at \S+ \(Connection refused\); check that it is up",
+        ),
         (cluster.submit(agent.replace(journal=":memory:"), "Pay."), "needs a journal"),
         (cluster.submit(agent, run_id="absent"), "there is no run"),
-        (cluster.submit(agent.replace(deps=lambda: 1 / 0), "Pay."), "not submitted: ZeroDivisionError"),
+        (cluster.submit(agent.replace(deps=lambda: 1 / 0), "Pay."), "ZeroDivisionError"),
         (cluster.serve(agent.replace(journal=":memory:")), "needs a journal"),
         (cluster.serve(agent, agent), "name= of its own"),
     ]:

@@ -1,6 +1,7 @@
 """`Cluster`: hand runs and schedules to Temporal, or serve them."""
 
 import asyncio
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -223,4 +224,6 @@ def _spec(timetable: Timetable) -> temporal.ScheduleSpec:
 
 
 def _said(error: BaseException | None) -> str:
-    return one_line(secrets.scrub(str(error))).rstrip(".") or "no answer"
+    """The SDK nests the cause in the debug form of its Rust errors."""
+    innermost = re.findall(r'(?:message|error): "([^"]+)"', text := str(error))
+    return one_line(secrets.scrub(innermost[-1] if innermost else text)).rstrip(".") or "no answer"
