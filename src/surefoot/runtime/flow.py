@@ -1,7 +1,7 @@
 """Runs a workflow's Python. Each step is a child track, so a finished one comes back from the journal."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from pydantic_core import to_json
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _HOPS = 30  # Turns of the event loop in which any branch that can take its next step has done so.
+_HALTED = object()  # What a step gives when the run has to come to rest.
 
 
 class StepFailed(SurefootError):
@@ -34,6 +35,10 @@ class StepFailed(SurefootError):
     def __init__(self, step: str, why: str, track: Track) -> None:
         super().__init__(f"step {step!r} failed: {why}")
         self.step, self.why, self._track = step, why, track
+
+
+class Stopped(SurefootError):
+    """Raised by a workflow to end for good with no answer. To the workflow above it, that is a failed step."""
 
 
 class Flow(Generic[DepsT]):
@@ -45,9 +50,7 @@ class Flow(Generic[DepsT]):
         self._unvisited = {name for name in seat.track.children if "#" not in name}
         self._running: set[asyncio.Task[Any]] = set()
         self._halts: list[Halt] = []
-        self._fault: BaseException | None = (
-            None  # Of the journal or the code, and not the workflow's to catch.
-        )
+        self._fault: BaseException | None = None  # Not the workflow's to catch.
         self._closed = False
 
     @property
@@ -73,39 +76,43 @@ class Flow(Generic[DepsT]):
 
         `name` has to be unique within this workflow, and the same on every resume. Raises StepFailed.
         """
-        if (
-            not isinstance(name, str)
-            or not 0 < len(name) <= 100
-            or not name.isprintable()
-            or {*name} & {*"/#"}
-        ):
-            raise SurefootError(f"{name!r} cannot name a step; use 1 to 100 characters, with no '/' or '#'")
-        if name in self._names:
-            raise SurefootError(
-                f"two steps are named {name!r}; give each its own name, as in f'{name}-{{i}}'"
-            )
+        self._check(name)
         role = getattr(work, "_role", None)
         if (role and args) or (not role and task is not None):
             raise SurefootError(f"step {name!r}: give an agent one task, and a tool its arguments by keyword")
         target = role or self._tool(name, work)
         task = checked_task(task) if role else _as_json(name, args)
-        self._names.add(name)
-        if name in self._unvisited:
-            self._unvisited.remove(name)
-        elif self._unvisited:  # A renamed step must not be taken for new work.
-            await self._quiet(until=lambda: not self._unvisited)
-            self._fault = self._fault or self._skipped()
-        if self._closed or self._fault:
-            raise self._halt()
+        await self._reach(name)
 
         path = f"{self._seat.track.path}/{name}"
         outcome = await self._launch(
             self._delegate(path, role, task) if role else self._call(path, target, task)
         )
-        if outcome.halted:
+        if outcome is _HALTED:
             await self._quiet()  # The other branches go as far as they can first.
             raise self._halt()
-        return outcome.result()
+        if isinstance(outcome, StepFailed):
+            raise outcome
+        return outcome
+
+    def _check(self, name: object) -> None:
+        if not (isinstance(name, str) and 0 < len(name) <= 100 and name.isprintable()) or {*name} & {*"/#"}:
+            raise SurefootError(f"{name!r} cannot name a step; use 1 to 100 characters, with no '/' or '#'")
+        if name in self._names:
+            raise SurefootError(
+                f"two steps are named {name!r}; give each its own name, as in f'{name}-{{i}}'"
+            )
+
+    async def _reach(self, name: str) -> None:
+        """A new step starts only once every journaled one has been met, so a renamed one is not new work."""
+        self._names.add(name)
+        if name in self._unvisited:
+            self._unvisited.remove(name)
+        elif self._unvisited:
+            await self._quiet(until=lambda: not self._unvisited)
+            self._fault = self._fault or self._skipped()
+        if self._closed or self._fault:
+            raise self._halt()
 
     def _tool(self, name: str, work: Any) -> Tool:
         for tool in self._seat.kit.tools.values():
@@ -121,21 +128,21 @@ class Flow(Generic[DepsT]):
             f"step {name!r}: mark {work!r} with @tool if it is safe to repeat, else with @action"
         )
 
-    async def _launch(self, work: Coroutine[Any, Any, Any]) -> "_Outcome":
+    async def _launch(self, work: Coroutine[Any, Any, Any]) -> Any:
         """A step is a task of its own, so that whatever the workflow does, it is not left half done."""
 
-        async def guarded() -> _Outcome:
+        async def guarded() -> Any:
             try:
-                return _Outcome(await work)
+                return await work
             except StepFailed as failure:
-                return _Outcome(failure=failure)
+                return failure
             except Halt as halt:
                 self._halts.append(halt)
             except asyncio.CancelledError:
                 raise
             except BaseException as error:
                 self._fault = self._fault or error
-            return _Outcome(halted=True)
+            return _HALTED
 
         task = asyncio.create_task(guarded())
         self._running.add(task)
@@ -199,16 +206,6 @@ class Flow(Generic[DepsT]):
         return Halt(e.Ended("waiting", "pending", "the workflow is coming to rest"))
 
 
-class _Outcome:
-    def __init__(self, value: Any = None, *, failure: StepFailed | None = None, halted: bool = False) -> None:
-        self.value, self.failure, self.halted = value, failure, halted
-
-    def result(self) -> Any:
-        if self.failure:
-            raise self.failure
-        return self.value
-
-
 def _as_json(name: str, args: dict[str, Any]) -> str:
     try:
         return to_json(args).decode()
@@ -255,20 +252,49 @@ async def compute(seat: Seat) -> None:
 
 
 def _failed(seat: Seat, error: BaseException) -> Halt:
-    """How an exception that the workflow let out ends it. Running it again retries the step that failed."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    message = error_text(seat, str(error) if isinstance(error, SurefootError) else describe(error))
-    if not isinstance(error, StepFailed) or seat.run.open_action:
+    """How what the workflow let out ends it. Unless that is for good, running it again retries the failed steps."""
+    errors = sorted(_leaves(error), key=lambda error: not _for_good(seat, error))
+    first = errors[0]
+    message = error_text(seat, str(first) if isinstance(first, SurefootError) else describe(first))
+    if seat.run.open_action:  # No run is over while an outcome is unknown.
         return Halt(e.Ended("failed", "error", message))
-    track = error._track
-    ended = track.ended
-    if ended and not ended.final:  # It ran out of a budget of its own, which may be larger next time.
-        seat.log.record(track.path, e.Woke())
-        return Halt(e.Ended(ended.status, ended.reason, message))
-    call = track.calls[-1] if track.started.kind == "call" and track.calls else None
-    if call is None or call.refusal or call in seat.run.done:
+    if _for_good(seat, first):
         return Halt(e.Ended("stopped", "guard", message), seat.track.path)
-    again = ToolCall(str(track.step + 1), call.name, call.arguments)
-    seat.log.record(track.path, e.Replied("calls", calls=(again,)))
+    ended = first._track.ended if isinstance(first, StepFailed) else None
+    for track in {
+        error._track.path: error._track for error in errors if isinstance(error, StepFailed)
+    }.values():
+        _reopen(seat, track)
+    if ended and not ended.final:
+        return Halt(e.Ended(ended.status, ended.reason, message))
     return Halt(e.Ended("failed", "error", message))
+
+
+def _leaves(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for inner in error.exceptions:
+            yield from _leaves(inner)
+    else:
+        yield error
+
+
+def _for_good(seat: Seat, error: BaseException) -> bool:
+    """Whether another try is ruled out: something said no, or the action was done and only its result is lost."""
+    if not isinstance(error, StepFailed):
+        return isinstance(error, Stopped)
+    track = error._track
+    if track.ended and not track.ended.final:
+        return False
+    call = track.calls[-1] if track.started.kind == "call" and track.calls else None
+    return call is None or bool(call.refusal) or call in seat.run.done
+
+
+def _reopen(seat: Seat, track: Track) -> None:
+    if (
+        track.ended and not track.ended.final
+    ):  # It ran out of a budget of its own, which may be larger next time.
+        seat.log.record(track.path, e.Woke())
+    else:
+        call = track.calls[-1]
+        again = ToolCall(str(track.step + 1), call.name, call.arguments)
+        seat.log.record(track.path, e.Replied("calls", calls=(again,)))

@@ -19,7 +19,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 class Output:
     def __init__(self, output_type: Any) -> None:
-        self.typed = output_type is not str
+        self.type, self.typed = output_type, output_type is not str
         self._adapter: TypeAdapter[Any] | None = None
         self._bare: dict[str, Any] = {}
         if self.typed:

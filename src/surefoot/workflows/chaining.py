@@ -1,0 +1,38 @@
+"""Chaining: each answer is the next step's task, and gates stand between them."""
+
+from typing import Any, Unpack, overload
+
+from surefoot.runtime.flow import Flow, Stopped
+from surefoot.runtime.runnable import Runnable
+from surefoot.workflows.callbacks import Gate, name_of, objection
+from surefoot.workflows.parts import Options, Part, T, as_text, output_of, pattern, require_parts
+from surefoot.workflows.workflow import Workflow
+
+Link = Part[Any] | Gate
+
+
+@overload
+def chain(*links: *tuple[*tuple[Link, ...], Part[T]], **options: Unpack[Options]) -> Workflow[Any, T]: ...
+@overload
+def chain(*links: Link, **options: Unpack[Options]) -> Workflow[Any, Any]: ...
+def chain(*links: Any, **options: Unpack[Options]) -> Workflow[Any, Any]:
+    """Run agents or workflows in turn, and answer as the last of them does.
+
+    A plain function among them is a gate. It gets the answer before it, and returns True to let that
+    through, or False or `Reject(why)` to stop the chain.
+    """
+    names = [link.name if isinstance(link, Runnable) else name_of(link, "gate") for link in links]
+    parts = [link for link in links if isinstance(link, Runnable)]
+    require_parts("chain", parts)
+
+    async def body(flow: Flow[Any], task: str) -> Any:
+        value: Any = task
+        for number, (name, link) in enumerate(zip(names, links, strict=True), 1):
+            step = f"{number}-{name}"
+            if isinstance(link, Runnable):
+                value = await flow.step(step, link, as_text(value))
+            elif why := await objection(flow, step, link, value):
+                raise Stopped(f"the gate {step!r} {why}")
+        return value
+
+    return pattern(body, "chain", options, output_of(parts[-1]))
