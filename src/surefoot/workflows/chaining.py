@@ -15,7 +15,7 @@ Link = Part[Any] | Gate
 def chain(*links: *tuple[*tuple[Link, ...], Part[T]], **options: Unpack[Options]) -> Workflow[Any, T]: ...
 @overload
 def chain(*links: Link, **options: Unpack[Options]) -> Workflow[Any, Any]: ...
-def chain(*links: Any, **options: Unpack[Options]) -> Workflow[Any, Any]:
+def chain(*links: Any, **options: Unpack[Options]) -> Workflow[Any, Any]:  # type: ignore[misc]
     """Run agents or workflows in turn, and answer as the last of them does.
 
     A plain function among them is a gate. It gets the answer before it, and returns True to let that

@@ -109,7 +109,8 @@ def headed(*sections: tuple[str, object]) -> str:
 
 async def all_of(steps: Iterable[Awaitable[T]]) -> list[T]:
     """Take steps side by side. Each goes as far as it can before any failure is raised, so no work is lost."""
-    outcomes = await asyncio.gather(*steps, return_exceptions=True)
-    if failures := [outcome for outcome in outcomes if isinstance(outcome, BaseException)]:
+    tasks = [asyncio.ensure_future(step) for step in steps]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    if failures := [error for task in tasks if (error := task.exception())]:
         raise BaseExceptionGroup("steps failed", failures)
-    return [outcome for outcome in outcomes if not isinstance(outcome, BaseException)]
+    return [task.result() for task in tasks]
