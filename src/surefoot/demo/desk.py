@@ -50,7 +50,9 @@ def refund_landed(ctx: Context[Shop]) -> Done | Resend:
 @guard("output", name="verifier")
 def claim_is_settled(run: RunView[Shop], answer: Outcome) -> Reject | None:
     if claims := run.deps.open_claims(run.scope):
-        return Reject(f"The shop still owes a refund on order {claims[0]}.")
+        # It names the next step: told only what is wrong, a weak model may repeat its mistake.
+        step = f'Call lookup_order with {{"order_id": "{claims[0]}"}}.'
+        return Reject(f"Order {claims[0]} is still owed a refund. {step}")
     return None
 
 

@@ -49,9 +49,9 @@ async def test_a_pydantic_schema_yields_valid_arguments_with_no_spare_white_spac
 
 
 async def test_constants_come_out_exactly(tiny):
-    values = {"wei": 10**22 + 1, "odd": 'é"\\/\n<|im_end|>'}
+    values = {"wei": 10**22 + 1, "eth": Decimal("1.000000000000000001"), "odd": 'é"\\/\n<|im_end|>'}
     schema = record(**{name: {"const": value} for name, value in values.items()})
-    assert json.loads(await arguments(tiny, schema)) == values
+    assert json.loads(await arguments(tiny, schema), parse_float=Decimal) == values
 
 
 async def test_a_choice_of_records_keeps_each_record_whole(tiny):
