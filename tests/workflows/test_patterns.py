@@ -244,6 +244,19 @@ def test_a_pattern_that_was_changed_under_its_run_is_refused_by_step():
         chain(down, first).run_sync(run_id="a")
 
 
+def test_a_limit_that_was_lowered_under_its_run_does_not_end_it():
+    lines = iter(["Bad.", ModelError("down"), "Good."])
+    writer = scripted(lambda prompt: next(lines))
+
+    def flow(rounds):
+        return refine(writer, lambda draft: draft == "Good.", max_rounds=rounds)
+
+    flow(2).run_sync("Go", run_id="a")
+    with pytest.raises(SurefootError, match="the step 'draft-2'"):
+        flow(1).run_sync(run_id="a")
+    assert flow(2).run_sync(run_id="a").output == "Good."
+
+
 A, B = says("a", "A"), says("b", "B")
 
 

@@ -227,6 +227,9 @@ async def compute(seat: Seat) -> None:
             value = await seat.role.function(flow, seat.track.task)
         except (Exception, Halt, BaseExceptionGroup) as error:
             failure = error
+        if isinstance(failure, Stopped):  # Code that has changed must not end a run for good.
+            await flow._quiet(until=lambda: not flow._unvisited)
+            flow._fault = flow._fault or flow._skipped()
         await flow._quiet(until=lambda: not flow._running)
     finally:
         flow._closed = True
@@ -261,9 +264,7 @@ def _failed(seat: Seat, error: BaseException) -> Halt:
     if _for_good(seat, first):
         return Halt(e.Ended("stopped", "guard", message), seat.track.path)
     ended = first._track.ended if isinstance(first, StepFailed) else None
-    for track in {
-        error._track.path: error._track for error in errors if isinstance(error, StepFailed)
-    }.values():
+    for track in dict.fromkeys(error._track for error in errors if isinstance(error, StepFailed)):
         _reopen(seat, track)
     if ended and not ended.final:
         return Halt(e.Ended(ended.status, ended.reason, message))
@@ -290,9 +291,8 @@ def _for_good(seat: Seat, error: BaseException) -> bool:
 
 
 def _reopen(seat: Seat, track: Track) -> None:
-    if (
-        track.ended and not track.ended.final
-    ):  # It ran out of a budget of its own, which may be larger next time.
+    """A step that ran out of its own budget may have more next time. A call that failed is made again."""
+    if track.ended and not track.ended.final:
         seat.log.record(track.path, e.Woke())
     else:
         call = track.calls[-1]

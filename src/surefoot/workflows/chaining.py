@@ -1,21 +1,22 @@
 """Chaining: each answer is the next step's task, and gates stand between them."""
 
-from typing import Any, Unpack, overload
+from typing import Any, Unpack
+
+from typing_extensions import TypeVar
 
 from surefoot.runtime.flow import Flow, Stopped
 from surefoot.runtime.runnable import Runnable
 from surefoot.workflows.callbacks import Gate, name_of, objection
-from surefoot.workflows.parts import Options, Part, T, as_text, output_of, pattern, require_parts
+from surefoot.workflows.parts import Options, Part, as_text, output_of, pattern, require_parts
 from surefoot.workflows.workflow import Workflow
 
 Link = Part[Any] | Gate
+Last = TypeVar("Last", default=Any)
 
 
-@overload
-def chain(*links: *tuple[*tuple[Link, ...], Part[T]], **options: Unpack[Options]) -> Workflow[Any, T]: ...
-@overload
-def chain(*links: Link, **options: Unpack[Options]) -> Workflow[Any, Any]: ...
-def chain(*links: Any, **options: Unpack[Options]) -> Workflow[Any, Any]:  # type: ignore[misc]
+def chain(
+    *links: *tuple[*tuple[Link, ...], Part[Last] | Gate], **options: Unpack[Options]
+) -> Workflow[Any, Last]:
     """Run agents or workflows in turn, and answer as the last of them does.
 
     A plain function among them is a gate. It gets the answer before it, and returns True to let that
