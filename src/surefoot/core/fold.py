@@ -138,7 +138,8 @@ def _charge(track: Track, event: e.Charged | e.Unanswered) -> None:
             spend.add(event.tokens.input, event.tokens.output, event.usd)
     history = track.history
     if isinstance(event, e.Charged):
-        history.measured = event.tokens and (worst.model, event.tokens.input + event.tokens.output)
+        tokens = event.tokens
+        history.measured = (worst.model, tokens.input + tokens.output) if tokens else None
         history.unmeasured = 0
     else:
         track.not_before[worst.model], track.overflowed = event.not_before, event.overflow

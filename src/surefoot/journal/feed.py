@@ -52,7 +52,7 @@ def publish(run_id: str, run: Run, record: e.Record) -> list[Event]:
             data=to_jsonable_python(data),
         )
 
-    def about(call: str) -> dict[str, str]:
+    def about(call: str) -> dict[str, Any]:
         return {"id": call, "name": track.call_names[call]} if call else {}
 
     match event:
@@ -77,7 +77,7 @@ def publish(run_id: str, run: Run, record: e.Record) -> list[Event]:
         case e.HandedOff():
             return [make("handoff", to=event.agent)]
         case e.Judged():
-            where = {"moment": event.moment, **about(event.call)}
+            where: dict[str, Any] = {"moment": event.moment, **about(event.call)}
             return [
                 make("verdict", r.text, **where, verdict=r.kind, guard=r.guard, rule=r.rule.partition("@")[0])
                 for r in event.rulings
@@ -85,7 +85,7 @@ def publish(run_id: str, run: Run, record: e.Record) -> list[Event]:
         case e.Requested():
             return [make("request", event.why, **to_jsonable_python(request_of(run_id, event)))]
         case e.Answered():
-            said = {"verdict": event.verdict, "by": event.by, "when": instant(event.when)}
+            said: dict[str, Any] = {"verdict": event.verdict, "by": event.by, "when": instant(event.when)}
             return [make("decision", event.why, id=event.request, **said, args=event.args, value=event.value)]
         case e.Intended():
             action = track.batch[event.call].action

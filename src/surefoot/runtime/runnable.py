@@ -39,7 +39,7 @@ class Runnable(Generic[DepsT, OutputT]):
         self._role = role
         self._journal = journal if isinstance(journal, Journal | None) else Journal(journal)
         self._default: Journal | None = None
-        self._options = options | {"journal": self._journal}
+        self._options: dict[str, Any] = options | {"journal": self._journal}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

@@ -40,7 +40,8 @@ class Stream(Generic[OutputT]):
         task = self._task = asyncio.create_task(
             self._advance(replace(self._order, listen=self._hear), claimed.set)
         )
-        task.add_done_callback(lambda _: (claimed.set(), self._events.put_nowait(None)))
+        task.add_done_callback(lambda _: claimed.set())
+        task.add_done_callback(lambda _: self._events.put_nowait(None))
         try:
             await claimed.wait()
         except asyncio.CancelledError:

@@ -66,7 +66,7 @@ def context_parameter(function: Callable[..., Any], hints: dict[str, Any]) -> st
 
 
 def hints_of(function: Callable[..., Any], name: str) -> dict[str, Any]:
-    target = getattr(function, "func", function)  # A partial has its function's hints.
+    target: Any = getattr(function, "func", function)  # A partial has its function's hints.
     try:
         return get_type_hints(target if inspect.isroutine(target) else target.__call__, include_extras=True)
     except NameError as error:

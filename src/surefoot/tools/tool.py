@@ -102,8 +102,13 @@ def check_for(name: str, signature: Signature, function: Callable[..., Any]) -> 
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         return Callee(function, context)
     for parameter in parameters:
-        if parameter.name not in signature.schema.get("properties", ()) and parameter.default is parameter.empty:
-            raise SurefootError(f"the check of {name} takes {parameter.name!r}, and {name} has no such argument")
+        if (
+            parameter.name not in signature.schema.get("properties", ())
+            and parameter.default is parameter.empty
+        ):
+            raise SurefootError(
+                f"the check of {name} takes {parameter.name!r}, and {name} has no such argument"
+            )
     return Callee(function, context, frozenset(parameter.name for parameter in parameters))
 
 
@@ -158,7 +163,7 @@ def tool(function: Callable[..., Any] | None = None, /, *, retry_on: Errors = ()
         max_chars: A longer result is cut, and says that it was.
     """
     _only(options, "tool", "name", "description", "timeout", "max_chars")
-    make = functools.partial(wrap, kind="read", retry_on=_errors(retry_on), **options)
+    make: Callable[..., Tool] = functools.partial(wrap, kind="read", retry_on=_errors(retry_on), **options)
     return make if function is None else make(function)
 
 
@@ -198,7 +203,7 @@ def action(
         resends: How many more times the function may be called for one action.
     """
     _only(options, "action", "name", "description", "timeout", "resends", "max_chars")
-    make = functools.partial(
+    make: Callable[..., Tool] = functools.partial(
         wrap,
         kind="action",
         idempotent_for=seconds(idempotent_for, "idempotent_for") if idempotent else None,
