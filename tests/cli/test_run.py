@@ -55,7 +55,8 @@ def test_a_workflow_runs_as_an_agent_does(cli, desk):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_task_comes_from_stdin_as_people_save_it(cli, desk, encoding):
     assert (
-        cli("run", "app.py:parrot", input="Grüße\r\naus Köln\r\n".encode(encoding)).out == "Grüße\naus Köln\n"
+        cli("run", "app.py:parrot", input="Grüße\r\naus\rKöln\r\n".encode(encoding)).out
+        == "Grüße\naus\nKöln\n"
     )
 
 

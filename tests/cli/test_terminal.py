@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from surefoot import Approve, Journal
-from tests.cli.shell import Terminal, surefoot, until
+from tests.cli.shell import Terminal, until
 from tests.cli.test_run import calls
 from tests.models.formats import Says
 
@@ -144,7 +144,7 @@ def test_with_no_task_it_is_a_chat_that_remembers(desk):
     assert first.conversation == second.conversation
 
 
-def test_text_from_a_model_or_a_file_cannot_steer_the_terminal(desk, server):
+def test_text_from_a_model_or_a_file_cannot_steer_the_terminal(cli, desk, server):
     sly = "\x1b]0;title\x07\x1b[2J\x9b2J\u202e[blink]hi[/blink] [/oops] :smile:"
     Path("note.txt").write_text(sly)
     writes = calls("write_file", path="b.txt", content=f"{sly}\nlast " + "word " * 200 + "end")
@@ -155,6 +155,6 @@ def test_text_from_a_model_or_a_file_cannot_steer_the_terminal(desk, server):
         assert terminal.ended().status == 0
     with Terminal("show", "t-1", "--full") as shown:
         shown.ended()
-    for text in (terminal.raw, shown.raw, surefoot("runs").out):
+    for text in (terminal.raw, shown.raw, cli("runs").out):
         assert not re.search("\x1b]|\x1b\\[2J|[\x07\x9b\u202e]", text)
         assert "[blink]hi[/blink] [/oops] :smile:" in text

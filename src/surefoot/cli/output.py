@@ -71,7 +71,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Span]], *, right: Colle
     cells += [[(one_line(text), style) for text, style in map(_split, row)] for row in rows]
     widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
     if is_terminal(sys.stdout) and (columns := os.get_terminal_size().columns):
-        widths[-1] = min(widths[-1], max(20, columns - sum(widths[:-1]) - 2 * len(widths)))
+        widths[-1] = min(widths[-1], max(10, columns - sum(widths[:-1]) - 2 * len(widths)))
     for row in cells:
         spans: list[Span] = []
         for title, width, (text, style) in zip(header, widths, row, strict=True):

@@ -1,6 +1,7 @@
 """`run` and `resume`."""
 
 import os
+import re
 import sys
 from functools import partial
 from typing import Annotated
@@ -158,6 +159,6 @@ def _piped_task() -> str:
     if len(data) > LONGEST_TASK:
         raise SurefootError(f"the task is over {LONGEST_TASK:,} bytes; put the text in the workspace instead")
     try:
-        return well_formed(data.decode(encoding_of(data))).replace("\r\n", "\n").strip()
+        return re.sub("\r\n?", "\n", well_formed(data.decode(encoding_of(data)))).strip()
     except UnicodeDecodeError:
         raise SurefootError("the task on stdin is not UTF-8 text; save it as UTF-8") from None
