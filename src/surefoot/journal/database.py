@@ -34,6 +34,7 @@ CREATE TABLE actions (
     settled DOUBLE PRECISION NOT NULL
 );
 CREATE INDEX actions_by_time ON actions (action, settled);
+CREATE INDEX actions_by_scope ON actions (action, scope, settled);
 CREATE INDEX actions_by_run ON actions (run);
 CREATE TABLE arguments (
     key TEXT NOT NULL, path TEXT NOT NULL, mark TEXT NOT NULL, amount TEXT, PRIMARY KEY (key, mark)
