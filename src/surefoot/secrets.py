@@ -11,7 +11,8 @@ MASK = "[secret]"
 SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|MNEMONIC)$", re.IGNORECASE)
 
 _SHORTEST = 8  # Masking a shorter value would mangle ordinary words.
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^/\s]{1,500}(?=@)")
+# A port is no password, even if an address with an @ follows it in a query or in the next field of some JSON.
+_URL_PASSWORD = re.compile(r"""(://[^/\s:@"?]{0,200}:)(?!\d{1,5}(?:[?#]\w{1,40}=|["']))[^/\s]{1,500}(?=@)""")
 _registered: set[str] = set()
 
 

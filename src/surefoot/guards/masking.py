@@ -13,24 +13,60 @@ from surefoot.guards.view import RunView
 from surefoot.secrets import MASK, scrubber
 
 _LABEL = (
-    r"(?:api[_-]?key|(?:access|secret|private)[_-]?key"
-    r"|(?:access|auth|refresh|api|bearer)[_-]?token|secret|passw(?:or)?d)"
+    r"(?i:api[_-]?key|(?:access|secret|private)[_-]?key"
+    r"|(?:access|auth|refresh|api|bearer)[_-]?token|secret|passw(?:or)?d)|_TOKEN"
 )
-_FIELD = re.compile(rf"{_LABEL}$|^authorization$", re.IGNORECASE)
-# Every quantifier is bounded or ends its pattern, so that no text makes the search slow.
+_FIELD = re.compile(rf"(?!(?:is|has)[_A-Z]).*(?:{_LABEL})")
+# Each repeat is bounded, or ends where the next match could begin, so no text makes the search slow.
 _SHAPES = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[^-]*(?:-(?!----)[^-]*)*(?:-----END [A-Z ]{0,30}PRIVATE KEY-----)?"
-    r"|(?<![\w-])(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza)[\w-]{16,}"
-    r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"
-    r"|(?<![\w-])eyJ[\w-]{8,4096}\.eyJ[\w-]{8,16384}\.[\w-]*"
-    r"|(?<=\bBearer )[\w.~+/=-]{16,}",
-    re.ASCII,
+    r"""
+      -----BEGIN[ A-Z]{1,30}PRIVATE[ ]KEY-----
+      (?: (?:[^-]++|-(?!----))*+-----END[ A-Z]{1,30}PRIVATE[ ]KEY-----
+        | (?:(?:\s|\\[nr])*+[\w+/=]{16,}+)++ )  # Cut off before its end.
+    | (?: (?<![\w-]) | (?<=\\[nrt]) )
+      (?: (?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza)[\w-]{16,}
+        | hf_[A-Za-z0-9]{16,}
+        | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+        | eyJ[\w-]{8,4096}+\.eyJ[\w-]{8,16384}+\.[\w-]* )
+    | (?<=\bBearer[ ])(?![a-z/-]++\.?(?![\w.~+=]))[\w.~+/=-]{16,}  # Not "Bearer authentication-scheme".
+    """,
+    re.ASCII | re.VERBOSE,
 )
-_LABELLED = re.compile(rf"""({_LABEL}["']?[ \t]{{0,3}}[=:][ \t]{{0,3}}["']?)[^\s"',;]{{6,}}""", re.IGNORECASE)
+_LABELLED = re.compile(
+    rf"""
+      (?P<label> (?:{_LABEL}|(?i:authorization(?=.{{1,9}}(?:basic|bearer|token)[ ])))
+                 ["']?[ \t]{{0,3}}(?P<sign>[=:])[ \t]{{0,3}} )
+      (?: (?P<quote>["'])(?:\\.|(?!(?P=quote))[^\\\n]){{1,512}}+(?=(?P=quote))
+        | (?:(?i:basic|bearer|token)[ ])?
+          (?P<bare>["']?(?:(?!&\w{{1,40}}=|[]}})]{{1,9}}(?:[\s,]|$))[^\s"',;]){{6,}}+)
+          (?=(?P<more>[ ]\w)?) )
+    """,
+    re.VERBOSE,
+)
+# What follows a label in source code, a form or a bill, and is no secret.
+_HARMLESS = re.compile(
+    rf"[A-Za-z_]+(?:\.[A-Za-z_]|[(\[])[A-Za-z_.()\[\]]*|{_LABEL}|\$?\{{.*|<.*|\$[A-Z_]+|[$€£][\d.]+"
+    r"|(?i:required|optional|missing|invalid|expired|changed|string)\.?"
+)
+
+
+def _without_value(found: re.Match[str]) -> str:
+    if bare := found["bare"]:
+        is_prose = found["sign"] == ":" and found["more"] and bare.isalpha() and bare[1:].islower()
+        if is_prose or _HARMLESS.fullmatch(bare):
+            return found[0]
+    return f"{found['label']}{found['quote'] or ''}{MASK}"
+
+
+def _names_a_secret(key: str, value: object) -> bool:
+    if not isinstance(value, str) or not value:
+        return False
+    # A card's authorization is a short code, or a word such as "approved".
+    return bool(_FIELD.fullmatch(key)) or (key.lower() == "authorization" and len(value) >= 16)
 
 
 def mask_secrets(*, values: Iterable[str] = (), patterns: Iterable[str | re.Pattern[str]] = ()) -> Guard:
-    """Mask secrets in the task, tool results, errors, thoughts and the answer.
+    """Mask secrets in the task, tool results, errors, thoughts, other guards' reasons and the answer.
 
     It knows the values of secret environment variables, the common shapes of keys, and whatever follows a
     label such as "password". `values` and `patterns` add your own.
@@ -50,8 +86,7 @@ def mask_secrets(*, values: Iterable[str] = (), patterns: Iterable[str | re.Patt
 
         def walk(value: Any) -> Any:
             if isinstance(value, dict):
-                secret = {key for key, item in value.items() if isinstance(item, str) and _FIELD.search(key)}
-                return {walk(key): MASK if key in secret else walk(item) for key, item in value.items()}
+                return {walk(k): MASK if _names_a_secret(k, v) else walk(v) for k, v in value.items()}
             if isinstance(value, list):
                 return [walk(item) for item in value]
             if not isinstance(value, str):
@@ -60,7 +95,7 @@ def mask_secrets(*, values: Iterable[str] = (), patterns: Iterable[str | re.Patt
                 value = value.replace(literal, MASK)
             for pattern in (*own, _SHAPES):
                 value = pattern.sub(MASK, value)
-            return _LABELLED.sub(rf"\1{MASK}", scrub(value))
+            return _LABELLED.sub(_without_value, scrub(value))
 
         return walk(subject)
 

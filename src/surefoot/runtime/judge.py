@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -52,7 +53,10 @@ async def judge(
         return Judgement((), subject)
     if moment != "input" and not all(guard.pure for guard in guards):
         await seat.log.flush()  # A guard may take long, or die. Before the task, there is nothing to lose.
-    return await hear(guards, view(seat, moment, call), subject, check)
+    rulings, value = await hear(guards, view(seat, moment, call), subject, check)
+    if seat.kit.redactions:  # A verifier's reason may quote whatever it read.
+        rulings = tuple(replace(ruling, text=seat.kit.redact(ruling.text)) for ruling in rulings)
+    return Judgement(rulings, value)
 
 
 def watching(guards: list[Guard], call: Proposal | None) -> list[Guard]:
