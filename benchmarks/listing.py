@@ -18,7 +18,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -28,7 +30,7 @@ from surefoot.testing import ScriptedModel, call
 
 SUREFOOT = Path(sys.executable).with_name("surefoot")
 SMALL = 100
-REPEATS = 7
+REPEATS = 5
 ROWS_SHOWN = "rows => document.querySelectorAll('tbody tr').length === rows && performance.now() / 1000"
 
 
@@ -95,21 +97,20 @@ def time_page(browser, url: str, search: str = "") -> float:
         return seconds
 
 
-def measure(browser, path: Path) -> dict[str, float]:
+@contextmanager
+def console(path: Path) -> Iterator[str]:
     command = [SUREFOOT, "console", "--journal", path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as console:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
-            url = console.stdout.readline().strip()
-            timers = {
-                "surefoot runs": lambda: time_command(path),
-                "the console's first page": lambda: time_page(browser, url),
-                "a search in the console": lambda: time_page(browser, url, "first"),
-            }
-            return {
-                name: statistics.median(timer() for _ in range(REPEATS)) for name, timer in timers.items()
-            }
+            yield process.stdout.readline().strip()
         finally:
-            console.terminate()
+            process.terminate()
+
+
+def medians(timer: Callable[..., float], targets: Sequence[object]) -> list[float]:
+    """The targets take turns, so that a busy moment slows both."""
+    rounds = [[timer(target) for target in targets] for _ in range(REPEATS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -123,15 +124,19 @@ def main() -> None:
         paths = Path(folder, "small.db"), Path(folder, "large.db")
         for path, size in zip(paths, (SMALL, runs), strict=True):
             fill(path, size)
-        print(f"{paths[1].stat().st_size / 1e6:,.0f} MB; medians of {REPEATS}; load {os.getloadavg()[0]:.1f}")
-        with sync_playwright() as playwright:
+        with sync_playwright() as playwright, console(paths[0]) as few, console(paths[1]) as many:
             offline = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
             browser = playwright.chromium.launch(executable_path=program, args=offline)
-            small, large = (measure(browser, path) for path in paths)
+            times = {
+                "surefoot runs": medians(time_command, paths),
+                "the console's first page": medians(partial(time_page, browser), (few, many)),
+                "a search in the console": medians(partial(time_page, browser, search="first"), (few, many)),
+            }
+        print(f"{paths[1].stat().st_size / 1e6:,.0f} MB; medians of {REPEATS}; load {os.getloadavg()[0]:.1f}")
     print(f"{'':<26}{f'{SMALL} runs':>10}{f'{runs:,} runs':>15}{'ratio':>8}")
-    for name, seconds in large.items():
-        print(f"{name:<26}{small[name]:>8.2f} s{seconds:>13.2f} s{seconds / small[name]:>8.1f}")
-    sys.exit(max(large.values()) >= 1)
+    for name, (small, large) in times.items():
+        print(f"{name:<26}{small:>8.2f} s{large:>13.2f} s{large / small:>8.1f}")
+    sys.exit(max(large for _, large in times.values()) >= 1)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ export function inboxView(_, refreshNow) {
   };
   const pager = el("div.pager", { hidden: true }, el("button", { type: "button", onclick }, "Show more"));
 
-  async function refresh(overview) {
-    const { requests, more } = await get("inbox", { pages });
+  async function refresh(coming) {
+    const [{ requests, more }, overview] = await Promise.all([get("inbox", { pages }), coming]);
     cards.update(requests, overview);
     const isBlank = !cards.size() && !overview.waiting;
     redraw(summary, [overview.waiting, isBlank], ([waiting]) => [

@@ -1,6 +1,7 @@
 // Shows the view that the address names, and keeps it fresh.
 //
-// A view is { title, section, element, refresh(overview) }. Its `refresh` changes only what has changed.
+// A view is { title, section, element, refresh }. Its `refresh` is given the promise of an overview, so that
+// the two calls overlap, and changes only what has changed.
 
 import { get, keepToken, Refused } from "./api.js";
 import { announce, el, fill, prose, redraw } from "./dom.js";
@@ -52,15 +53,16 @@ function showOverview(overview) {
 }
 
 async function refresh() {
+  if (!view.refresh) return; // It is locked.
   clearTimeout(timer);
   const mine = ++turn;
   const began = performance.now();
   let troubles;
   try {
-    const overview = await get("overview");
+    const coming = get("overview");
+    const [overview] = await Promise.all([coming, view.refresh(coming)]);
     if (mine !== turn) return;
     showOverview(overview);
-    await view.refresh(overview);
     troubles = Object.entries(overview.problems).map(([agent, why]) => `could not resume ${agent}: ${why}`);
   } catch (error) {
     if (!(error instanceof Refused)) reportError(error);
@@ -90,7 +92,7 @@ function route() {
 }
 
 addEventListener("hashchange", route);
-document.addEventListener("visibilitychange", () => document.hidden || !view.refresh || refresh());
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search && !event.target.matches("input, textarea")) {

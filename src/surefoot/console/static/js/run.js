@@ -97,7 +97,7 @@ export function runView({ id = "" }, refreshNow) {
     );
   }
 
-  async function refresh(overview) {
+  async function refresh(coming) {
     const asked = seen;
     let news;
     try {
@@ -107,6 +107,7 @@ export function runView({ id = "" }, refreshNow) {
       const back = el("a", { href: link("runs") }, "See all runs");
       return redraw(missing, error.message, (why) => empty("This run cannot be shown", sentence(why), back));
     }
+    const overview = await coming;
     if (asked !== seen) return; // An overlapping refresh got there first.
     const { run } = news;
     const following =
