@@ -135,7 +135,7 @@ def run(
     """Finish any unfinished cycle, then run a new one."""
     import asyncio
 
-    from surefoot.cli.commands.scale import _until_signalled
+    from surefoot.cli.unattended import until_signalled
     from surefoot.onchain.cycle import REENTER
     from surefoot.onchain.keeper import Keeper
 
@@ -158,7 +158,7 @@ def run(
     with keeper.desk.journal:
         if every is None:
             raise typer.Exit(asyncio.run(keep()))
-        _until_signalled(keep_on())
+        until_signalled(keep_on())
 
 
 def leave(

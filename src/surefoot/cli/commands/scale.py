@@ -1,11 +1,8 @@
 """`submit`, `schedule`, `worker` and `migrate`: running unattended, and on more than one machine."""
 
 import asyncio
-import logging
 import os
-import signal
 import sys
-from collections.abc import Coroutine
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +12,7 @@ from surefoot.cli import output, report
 from surefoot.cli.loading import load
 from surefoot.cli.narration import usage_text
 from surefoot.cli.options import JournalOption, JsonOption, ModelOption, ScopeOption
+from surefoot.cli.unattended import until_signalled
 from surefoot.text import one_line, well_formed
 
 if TYPE_CHECKING:
@@ -160,7 +158,7 @@ def worker(
         output.note(f"Serving {', '.join(agent.name for agent in served)}. SIGTERM or Ctrl-C drains.")
         await cluster.serve(*served, concurrency=concurrency, heartbeat=heartbeat, drain=drain, notify=notify)
 
-    _until_signalled(serve())
+    until_signalled(serve())
 
 
 def migrate(
@@ -208,46 +206,9 @@ def keep(planned: "Schedule", notify: str | None) -> None:
                     for line in (*report.question(request), *report.ways_to_answer(journal, request)):
                         output.line("  ", line)
 
-    _until_signalled(cycle())
+    until_signalled(cycle())
 
 
 def _origin(agent: str, **flags: str | None) -> dict[str, Any]:
     """So that `surefoot resume` can find the agent."""
     return {"agent": agent, "folder": os.getcwd()} | {name: value for name, value in flags.items() if value}
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        output.note(one_line(record.getMessage(), 2000))
-
-
-def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
-    """The first SIGTERM or Ctrl-C winds `work` down, which sees started actions through. The next leaves."""
-
-    async def main() -> None:
-        task = asyncio.create_task(work)
-
-        def react(number: int) -> None:
-            if signalled:
-                os._exit(128 + number)  # To the journal that is a crash.
-            signalled.append(number)
-            output.note("Finishing what is under way. Ctrl-C again leaves at once.")
-            task.cancel()
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, react, number)
-        await asyncio.wait([task])
-        if not task.cancelled():
-            task.result()
-
-    signalled: list[int] = []
-    log, lines = logging.getLogger("surefoot"), _Lines()
-    level = log.level
-    if not log.hasHandlers():  # Else the agent's module has set up logging in its own way.
-        log.addHandler(lines)
-        log.setLevel(logging.INFO)
-    try:
-        asyncio.run(main())
-    finally:
-        log.removeHandler(lines)
-        log.setLevel(level)
