@@ -63,6 +63,7 @@ class Head:
     number: int
     time: int
     base_fee: int
+    hash: str
 
 
 class Node:
@@ -124,8 +125,13 @@ class Node:
 
     def head(self) -> Head:
         match self.request("eth_getBlockByNumber", "latest", False):
-            case {"number": str(number), "timestamp": str(time), "baseFeePerGas": str(base_fee)}:
-                return Head(int(number, 16), int(time, 16), int(base_fee, 16))
+            case {
+                "number": str(number),
+                "timestamp": str(time),
+                "baseFeePerGas": str(fee),
+                "hash": str(block_hash),
+            }:
+                return Head(int(number, 16), int(time, 16), int(fee, 16), block_hash)
         raise NodeError(f"{self.name} has no latest block with a base fee; the chain must support EIP-1559")
 
     def tip(self) -> int:

@@ -1,6 +1,7 @@
 """Reads a config's chain, having first made sure that it is the chain the config means."""
 
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from surefoot import clock
@@ -24,6 +25,8 @@ class Reader:
             name: KINDS[config.kind_of(name)](node, config.address_of(name), self.token)
             for name in config.venues
         }
+        # A cycle looks several times within one block, and each look is some thirty requests.
+        self._places = lru_cache(maxsize=1)(self._read_places)
         self._verify_chain()
         self._decimals: int = self._view("usdc", self.token, "decimals()->uint8")
         if self._decimals != _USDC_DECIMALS:
@@ -48,12 +51,9 @@ class Reader:
                 f"{self.node.name} is lagging: its latest block is {lag:,.0f} seconds old; "
                 "use another node, or check this machine's clock"
             )
-        idle = self.usdc(self.node.read(self.token, BALANCE, self.owner, block=head.number))
-        places = {WALLET: Place(balance=idle, liquidity=idle)}
-        places |= {name: self._place(name, head) for name in self.venues}
         eth_usd, no_price = self.price(head)
         return Survey(
-            places=places,
+            places=self._places(head),
             gas_gwei=Decimal(head.base_fee + self.node.tip()) / GWEI,
             eth=Decimal(self.node.number("eth_getBalance", self.owner, hex(head.number))) / ETHER,
             eth_usd=eth_usd,
@@ -76,6 +76,11 @@ class Reader:
         if answer <= 0:
             return None, f"the {self.oracle} oracle's price is not positive; check price_feed"
         return Decimal(answer).scaleb(-self._price_decimals), ""
+
+    def _read_places(self, head: Head) -> dict[str, Place]:
+        idle = self.usdc(self.node.read(self.token, BALANCE, self.owner, block=head.number))
+        venues = {name: self._place(name, head) for name in self.venues}
+        return {WALLET: Place(balance=idle, liquidity=idle), **venues}
 
     def _place(self, name: str, head: Head) -> Place:
         venue, gas = self.venues[name], self.config.venues[name].gas
