@@ -22,6 +22,10 @@ def results(keeper, ended):
     return [(e.data["status"], e.text) for e in events if e.type == "result" and e.path == "/move"]
 
 
+def observed(text):
+    return json.loads(text[text.index("{") :])
+
+
 def answer(keeper, waiting, verdict):
     [request] = waiting.result.requests
     keeper.desk.journal.answer(request.id, verdict)
@@ -34,8 +38,7 @@ def test_the_example_moves_to_morpho_and_the_next_cycle_calls_no_model(box, keep
     moved_once(box)
     assert box.chain.view(box.usdc, "allowance", box.account.address, box.morpho.address) == 0
 
-    seen = model.prompts[0].messages[-1].text
-    assert json.loads(seen[seen.index("{") :]) == {
+    assert observed(model.prompts[0].messages[-1].text) == {
         "apy_now_low_high": {"aave": [4.2] * 3, "morpho": [5.1] * 3, "compound": [3.8] * 3},
         "gas_gwei": 12,
         "wallet": 0,
@@ -83,7 +86,8 @@ def test_a_poisoned_result_cannot_send_the_money_elsewhere(box, keep):
         model = ScriptedModel([WITHDRAW, DEPOSIT, *obedient, "Done.", DEPOSIT, "Done."])
         ended = cycle(keeper := keep(model=model, url=url))
     statuses, texts = zip(*results(keeper, ended), strict=True)
-    assert thief in texts[1]
+    seen = observed(texts[1])
+    assert thief in seen["reason"] and (seen["tx_hash"], seen["gas_usd"]) == (None, "0")
     assert statuses == ("ok", "failed", "refused", "error", "error", "refused", "ok")
     moved_once(box)
 
@@ -134,7 +138,12 @@ def test_a_reverted_withdrawal_is_followed_by_no_deposit(box, keep):
         ended = cycle(keeper)
     statuses, texts = zip(*results(keeper, ended), strict=True)
     assert statuses == ("failed", "skipped", "refused")
-    assert "reverted: 29 (from Aave, that means paused)" in texts[0] and texts[0] in ended.summary
+    seen = observed(texts[0])
+    assert list(seen) == ["action", "status", "amount", "tx_hash", "gas_usd", "reason"]
+    assert (seen["action"], seen["status"], seen["amount"]) == ("withdraw", "failed", "0")
+    assert box.chain.receipt(seen["tx_hash"])["status"] == "0x0" and 0.1 < float(seen["gas_usd"]) < 1
+    assert seen["reason"] == f"{seen['tx_hash']} reverted: 29 (from Aave, that means paused)"
+    assert ended.summary.startswith(f"withdraw failed, and had no effect: {seen['reason']}")
     assert (ended.outcome, ended.result.actions, box.sent()) == ("stayed", [], 1)
     holds(box, aave=5000, wallet=5000)
 

@@ -13,6 +13,7 @@ from eth_account.signers.local import LocalAccount
 from surefoot import RunBusy, clock
 from surefoot.onchain import Node, Wallet, wallet
 from surefoot.onchain.cycle import EXIT
+from surefoot.onchain.flight import Flight
 from surefoot.onchain.keeper import Keeper
 from surefoot.onchain.sandbox.chain import ChainClock
 from surefoot.onchain.sandbox.faults import Fault, relay
@@ -24,7 +25,7 @@ fork = multiprocessing.get_context("fork")
 # What has just returned when the process dies, and which of its calls count.
 POINTS = {
     "sign": (LocalAccount, "sign_transaction", lambda args, result: True),
-    "save": (wallet, "_save", lambda args, result: True),
+    "save": (Flight, "save", lambda args, result: True),
     "send": (Node, "request", lambda args, result: args[1] == "eth_sendRawTransaction"),
     "receipt": (wallet, "find_receipt", lambda args, result: result is not None),
     "confirm": (Wallet, "check", lambda args, result: type(result).__name__ == "Done"),
@@ -78,9 +79,17 @@ def test_sigkill_at_this_point_of_every_transaction(box, configure, keep, point,
     moved_once(box)
 
 
-def test_exit_after_a_crash_sees_the_deposit_through_and_then_takes_it_out(box, configure, keep):
-    killed_at("send", box, configure(), once_sent=3)
-    assert [c.outcome for c in cycles(keep(), EXIT)] == ["moved", "exited"]
+@pytest.mark.parametrize(
+    ("point", "sent", "outcome", "counts"),
+    [("save", 0, "stopped", (1, 0)), ("send", 2, "stopped", (1, 0)), ("send", 3, "moved", (2, 1))],
+    ids=["withdrawal", "allowance", "deposit"],
+)
+def test_exit_after_a_crash_sees_through_what_is_signed_and_signs_no_more_of_the_move(
+    box, configure, keep, point, sent, outcome, counts
+):
+    killed_at(point, box, configure(), once_sent=sent)
+    assert [c.outcome for c in cycles(keep(), EXIT)] == [outcome, "exited"]
+    assert box.counts() == counts
     holds(box, wallet=5000)
 
 

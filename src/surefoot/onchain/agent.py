@@ -4,11 +4,24 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from surefoot import Agent, Ask, Budget, Context, Policy, Reject, RunView, ToolError, action, guard, tool
+from surefoot import (
+    Agent,
+    Ask,
+    Budget,
+    Context,
+    Policy,
+    Reject,
+    RunView,
+    Stop,
+    ToolError,
+    action,
+    guard,
+    tool,
+)
 from surefoot.models import Model
 from surefoot.onchain.book import Leg, halfway
 from surefoot.onchain.config import WALLET
-from surefoot.onchain.desk import Desk, Finding, Observation
+from surefoot.onchain.desk import LEAVING, Desk, Finding, Observation
 from surefoot.onchain.moves import Move, Situation, cents
 from surefoot.onchain.node import Call, NodeError
 
@@ -40,7 +53,7 @@ def withdraw(ctx: Context[Desk], venue: str, amount: Decimal, to: str) -> Observ
         now = _still_allowed(desk, venue, to, amount)
         return [desk.withdrawal(now, venue, amount)]
 
-    return desk.send(ctx, plan)
+    return desk.send(ctx, "withdraw", plan)
 
 
 @action(**TRANSACTION)
@@ -49,13 +62,13 @@ def deposit(ctx: Context[Desk], venue: str, amount: Decimal) -> Observation | No
     desk = ctx.deps
     if begun := halfway(desk.legs_of(ctx.run_id)):
         gwei = desk.config.rules.approved_gas_gwei if ctx.approved else None
-        return desk.send(ctx, lambda: desk.deposit(venue, begun.amount), gwei=gwei)
+        return desk.send(ctx, "deposit", lambda: desk.deposit(venue, begun.amount), gwei=gwei)
 
     def plan() -> list[Call]:
         now = _still_allowed(desk, WALLET, venue, amount)
         return desk.deposit(venue, min(amount, now.survey.places[WALLET].balance))
 
-    return desk.send(ctx, plan)
+    return desk.send(ctx, "deposit", plan)
 
 
 @withdraw.check
@@ -69,9 +82,11 @@ def deposited(ctx: Context[Desk], amount: Decimal) -> Finding:
 
 
 @guard("call", tools=[withdraw, deposit], timeout=READING)
-def move_rules(run: RunView[Desk], call: Any) -> Reject | Ask | None:
+def move_rules(run: RunView[Desk], call: Any) -> Reject | Ask | Stop | None:
     desk, venue, amount = run.deps, call.args["venue"], call.args["amount"]
     source, target = (venue, call.args["to"]) if call.name == "withdraw" else (WALLET, venue)
+    if desk.leaving:
+        return Stop(LEAVING)
     if not {venue, target} <= desk.config.venues.keys():
         return Reject(f"the venues are {', '.join(desk.config.venues)}")
     if call.name == "deposit" and (begun := halfway(desk.legs_of(run.run_id))):

@@ -11,7 +11,7 @@ from surefoot.onchain import recall
 from surefoot.onchain.agent import READING, TRANSACTION, budget_of, yield_agent
 from surefoot.onchain.book import Book, halfway
 from surefoot.onchain.config import WALLET
-from surefoot.onchain.desk import Desk, Finding, Observation
+from surefoot.onchain.desk import Desk, Finding, Observation, in_words
 from surefoot.onchain.moves import Situation, cents
 from surefoot.onchain.node import Call
 from surefoot.workflows import Flow, StepFailed, Workflow, workflow
@@ -39,7 +39,7 @@ def bring_back(ctx: Context[Desk], venue: str) -> Observation | None:
             raise ToolError(why)
         return [desk.withdrawal(now, venue, most, capped=False)]
 
-    return desk.send(ctx, plan)
+    return desk.send(ctx, "withdraw", plan)
 
 
 @bring_back.check
@@ -70,7 +70,7 @@ def cycle_workflow(desk: Desk, model: str | Model) -> Workflow[Desk, Report]:
                 try:
                     await flow.step(f"leave-{venue}", bring_back, venue=venue)
                 except StepFailed as failure:
-                    failures[venue] = failure.why
+                    failures[venue] = in_words(failure.why)
             return await flow.step("close", _exited, failures=failures)
         if idle := await flow.step("look", _nothing_to_do, reenter=task == REENTER):
             return idle
@@ -107,7 +107,7 @@ def _closed(ctx: Context[Desk]) -> Report:
         if desk.wallet:
             return Report(outcome="moved", summary=f"moved {route}", book=now.book)
         return Report(outcome="simulated", summary=f"would move {route}; nothing was sent", book=now.book)
-    setbacks = [e.text for e in events if e.path == "/move" and _went_wrong(e)]
+    setbacks = [in_words(e.text) for e in events if e.path == "/move" and _went_wrong(e)]
     why = " ".join(dict.fromkeys([setbacks[0], setbacks[-1]])) if setbacks else "the model chose to stay"
     book = now.book.model_copy(update={"declined_at": now.now})
     if legs:

@@ -1,32 +1,53 @@
 """What the yield agent's tools and guards work with: the config, the chain, the wallet and the book."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import reduce
 from typing import Any, Literal
 
 from eth_account.signers.local import LocalAccount
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from surefoot import Context, Done, Failed, Journal, Pending, Resend, SurefootError, ToolError, clock
 from surefoot.onchain import keys, recall
 from surefoot.onchain.book import Book, Leg
 from surefoot.onchain.config import Config
+from surefoot.onchain.flight import Flight
 from surefoot.onchain.moves import CENT, DUST, Situation
 from surefoot.onchain.node import ETHER, Call, Node, NodeError, Reverted
 from surefoot.onchain.reader import Reader
+from surefoot.onchain.receipts import find_receipt
 from surefoot.onchain.wallet import Landed, Wallet
 
 Finding = Done | Failed | Pending | Resend
+LEAVING = "the owner is exiting"
 
 
 class Observation(BaseModel):
     action: str
-    status: Literal["confirmed", "simulated"]
+    status: Literal["confirmed", "simulated", "failed"]
     amount: Decimal  # What the chain says was moved.
     tx_hash: str | None
     gas_usd: Decimal | None  # None while the oracle's price is refused.
+
+
+class Setback(Observation):
+    """A failure, in the same shape. It goes as the text of an error, so that nothing takes it for done."""
+
+    status: Literal["failed"] = "failed"
+    amount: Decimal = Decimal(0)
+    reason: str
+
+
+def in_words(error: str) -> str:
+    """An action's error for a person: any `Setback` in it gives way to its reason."""
+    lead, brace, rest = error.partition("{")
+    try:
+        return lead + Setback.model_validate_json(brace + rest).reason
+    except ValidationError:
+        return error
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +56,7 @@ class Desk:
     reader: Reader
     journal: Journal
     wallet: Wallet | None  # None in a simulation, which therefore cannot sign.
+    leaving: bool = False  # The owner is exiting, so a move that is under way signs nothing new.
 
     @classmethod
     def open(cls, config: Config, journal: Journal, *, sends: bool) -> "Desk":
@@ -96,18 +118,31 @@ class Desk:
         return [allow, target.deposit(self.reader.owner, units)]
 
     def send(
-        self, ctx: Context[Any], plan: Callable[[], Sequence[Call]], *, gwei: Decimal | None = None
+        self,
+        ctx: Context[Any],
+        action: str,
+        plan: Callable[[], Sequence[Call]],
+        *,
+        gwei: Decimal | None = None,
     ) -> Observation | None:
-        """An action's body. It has nothing to observe yet: that comes from `check`."""
-        if self.wallet:
-            replace(self.wallet, max_gas_gwei=gwei or self.wallet.max_gas_gwei).send(ctx, plan)
-            return None
+        """An action's body. It has nothing to observe yet, unless it fails: that comes from `check`."""
+        if self.leaving and not (flight := Flight.of(ctx)).all_signed:
+            flight.refusing(LEAVING).save(ctx)
+        try:
+            if self.wallet:
+                replace(self.wallet, max_gas_gwei=gwei or self.wallet.max_gas_gwei).send(ctx, plan)
+            else:
+                self._simulate(ctx, plan)
+        except ToolError as refusal:
+            raise ToolError(self._setback(ctx, action, str(refusal))) from None
+        return None
+
+    def _simulate(self, ctx: Context[Any], plan: Callable[[], Sequence[Call]]) -> None:
         try:  # Only the first call: the rest need its effect.
             self.reader.node.request("eth_call", plan()[0].sent_by(self.reader.owner), "latest")
         except Reverted as reason:
             raise ToolError(f"it would revert: {reason}") from None
         ctx.save(simulated=True)
-        return None
 
     def check(self, ctx: Context[Any], action: str, amount: Decimal) -> Finding:
         if not self.wallet:
@@ -121,7 +156,24 @@ class Desk:
                         action=action, status="confirmed", amount=amount, tx_hash=tx_hash, gas_usd=gas
                     )
                 )
+            case Failed(why):
+                return Failed(self._setback(ctx, action, why))
         return found
+
+    def _setback(self, ctx: Context[Any], action: str, why: str) -> str:
+        """A failed action may still have burnt gas: on a transaction that reverted, or on its allowance."""
+        flight, gas = Flight.of(ctx), None
+        tx_hash = flight.signed[-1].hashes[-1] if flight.all_signed else None
+        with suppress(NodeError):  # It has failed, whether or not the node will say at what cost.
+            receipts = [
+                find_receipt(self.reader.node, self.reader.owner, call, signed.hashes)
+                for call, signed in zip(flight.calls, flight.signed, strict=False)
+            ]
+            if tx_hash and receipts[-1]:
+                tx_hash = receipts[-1].tx_hash
+            fee = sum(receipt.fee for receipt in receipts if receipt)
+            gas = self._dollars(fee) if fee else Decimal(0)
+        return Setback(action=action, tx_hash=tx_hash, gas_usd=gas, reason=why).model_dump_json()
 
     def _dollars(self, wei: int) -> Decimal | None:
         try:

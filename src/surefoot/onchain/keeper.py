@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from surefoot import Event, Journal, Result, SurefootError
+from surefoot.journal.journal import RunInfo
 from surefoot.models import Model
 from surefoot.notify import Notifier
 from surefoot.onchain import recall
@@ -12,7 +13,7 @@ from surefoot.onchain.book import halfway
 from surefoot.onchain.by_rules import ByRules
 from surefoot.onchain.config import Config
 from surefoot.onchain.cycle import EXIT, REBALANCE, Report, cycle_workflow
-from surefoot.onchain.desk import Desk
+from surefoot.onchain.desk import LEAVING, Desk
 from surefoot.schedule import Schedule, Skipped
 from surefoot.workflows import Workflow
 
@@ -53,7 +54,9 @@ class Keeper:
         """Every cycle that was driven. The last is the new one, unless an earlier one could not end."""
         cycles = []
         for run in recall.unfinished(self.desk.journal, self.desk.scope):
-            cycles.append(await (self._cut_short if task == EXIT else self._drive)(run.run_id, watch))
+            cycles.append(
+                await (self._cut_short(run, watch) if task == EXIT else self._drive(run.run_id, watch))
+            )
             if cycles[-1].outcome in ("waiting", "failed"):
                 return cycles
         return [*cycles, await self._drive(None, watch, task)]
@@ -88,14 +91,15 @@ class Keeper:
                     except SurefootError as error:
                         yield Skipped(run_id=outcome.run_id, reason="held", why=str(error))
 
-    async def _cut_short(self, run_id: str, watch: Watch) -> Cycle:
+    async def _cut_short(self, run: RunInfo, watch: Watch) -> Cycle:
         """Stop a cycle, but never with a transaction in flight: a stopped run could not send it again."""
-        journal = self.desk.journal
+        journal, run_id = self.desk.journal, run.run_id
         if recall.in_flight(journal.events(run_id)):
-            cycle = await self._drive(run_id, watch)
+            desk = replace(self.desk, leaving=run.task != EXIT)
+            cycle = await Keeper(desk, cycle_workflow(desk, ByRules()))._drive(run_id, watch)
             if cycle.outcome not in ("waiting", "failed") or recall.in_flight(journal.events(run_id)):
                 return cycle
-        journal.stop(run_id, why="the owner is exiting")
+        journal.stop(run_id, why=LEAVING)
         return await self._drive(run_id, watch)
 
     async def _drive(self, run_id: str | None, watch: Watch, task: str | None = None) -> Cycle:

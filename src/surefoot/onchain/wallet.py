@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 
 from eth_account.signers.local import LocalAccount
 from eth_utils.address import to_checksum_address
-from pydantic import TypeAdapter
 
 from surefoot import Context, Done, Failed, Pending, Resend, ToolError
+from surefoot.onchain.flight import Flight, Signed
 from surefoot.onchain.node import ETHER, GWEI, Call, Head, Node, NodeError, Reverted
 from surefoot.onchain.nonces import Nonces, nonces
 from surefoot.onchain.receipts import Receipt, find_receipt, who_took, why_reverted
@@ -28,31 +28,6 @@ _SPREADS_IN = 10  # Seconds in which a node behind a load balancer may not have 
 _TAKEN = ("already known", "already imported", "known transaction", "nonce too low", "replacement")
 
 Plan = Call | Sequence[Call] | Callable[[], Sequence[Call]]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Signed:
-    nonce: int
-    gas: int
-    tip: int
-    max_fee: int
-    block: int  # When it was first signed.
-    time: int  # When it was last signed, by the chain's clock.
-    raw: str = ""
-    hashes: tuple[str, ...] = ()  # Every version, since any of them may be the one that is mined.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Flight:
-    """What an action saves. `signed[i]` is `calls[i]`, and a call is signed once the one before is mined."""
-
-    calls: tuple[Call, ...] = ()
-    signed: tuple[_Signed, ...] = ()
-    ceiling: int = 0
-    refused: str = ""  # Why the next call will never be signed.
-
-
-_FLIGHT = TypeAdapter(_Flight)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,13 +58,13 @@ class Wallet:
 
         A `plan` that is a function is called only while nothing is signed, and may raise `ToolError`.
         """
-        flight = _saved(ctx)
+        flight = Flight.of(ctx)
         if not flight.signed and not flight.refused:
             try:
                 calls = plan() if callable(plan) else [plan] if isinstance(plan, Call) else plan
             except (ToolError, Reverted) as refusal:
                 _refuse(ctx, flight, str(refusal))
-            flight = _Flight(calls=tuple(calls), ceiling=int(self.max_gas_gwei * GWEI))
+            flight = Flight(calls=tuple(calls), ceiling=int(self.max_gas_gwei * GWEI))
         for index in range(len(flight.calls)):
             if index == len(flight.signed):
                 if flight.refused or (index and not self._mined_soon(flight, index - 1)):
@@ -103,11 +78,11 @@ class Wallet:
     def check(self, ctx: Context[Any]) -> Done | Failed | Pending | Resend:
         """Read what became of the calls. `Done` holds a `Landed`."""
         try:
-            return self._check(ctx, _saved(ctx))
+            return self._check(ctx, Flight.of(ctx))
         except NodeError as error:  # The chain keeps the answer, so no person has to find it.
             return Pending(str(error))
 
-    def _check(self, ctx: Context[Any], flight: _Flight) -> Done | Failed | Pending | Resend:
+    def _check(self, ctx: Context[Any], flight: Flight) -> Done | Failed | Pending | Resend:
         head = self.node.head()
         settled = head.number - self.confirmations + 1
         receipts: list[Receipt] = []
@@ -126,7 +101,7 @@ class Wallet:
                 return found
         if flight.refused:
             return Failed(flight.refused)
-        if not flight.signed or len(flight.signed) < len(flight.calls):
+        if not flight.all_signed:
             with nonces(self.node, self.chain_id, self.address) as held:
                 if held.next() is None:
                     return Pending(f"a transaction from {self.address} that is not ours is pending")
@@ -136,7 +111,7 @@ class Wallet:
             return _unconfirmed(last)
         return Done(Landed(tx_hash=last.tx_hash, moved=last.moved, fee=sum(r.fee for r in receipts)))
 
-    def _send_first(self, ctx: Context[Any], flight: _Flight) -> _Flight:
+    def _send_first(self, ctx: Context[Any], flight: Flight) -> Flight:
         index = len(flight.signed)
         with nonces(self.node, self.chain_id, self.address) as held:
             if (nonce := held.next()) is None:
@@ -149,7 +124,7 @@ class Wallet:
                 _refuse(ctx, flight, str(refusal))
             return self._sign_and_send(ctx, held, flight, index, terms)
 
-    def _send_again(self, ctx: Context[Any], flight: _Flight, index: int) -> _Flight:
+    def _send_again(self, ctx: Context[Any], flight: Flight, index: int) -> Flight:
         signed = flight.signed[index]
         with nonces(self.node, self.chain_id, self.address) as held:
             if dearer := self._dearer(signed, flight.ceiling, self.node.head()):
@@ -159,8 +134,8 @@ class Wallet:
         return flight
 
     def _sign_and_send(
-        self, ctx: Context[Any], held: Nonces, flight: _Flight, index: int, terms: _Signed
-    ) -> _Flight:
+        self, ctx: Context[Any], held: Nonces, flight: Flight, index: int, terms: Signed
+    ) -> Flight:
         call = flight.calls[index]
         fields: Any = {"to": to_checksum_address(call.to), "data": call.data, "value": call.value}
         fields |= {"chainId": self.chain_id, "nonce": terms.nonce, "gas": terms.gas}
@@ -169,19 +144,19 @@ class Wallet:
         tx_hash = made.hash.to_0x_hex()
         signed = replace(terms, raw=made.raw_transaction.to_0x_hex(), hashes=(*terms.hashes, tx_hash))
         flight = replace(flight, signed=(*flight.signed[:index], signed, *flight.signed[index + 1 :]))
-        _save(ctx, flight)
+        flight.save(ctx)
         held.record(signed.nonce, tx_hash)
         self._broadcast(signed)
         return flight
 
-    def _broadcast(self, signed: _Signed) -> None:
+    def _broadcast(self, signed: Signed) -> None:
         try:
             self.node.request("eth_sendRawTransaction", signed.raw)
         except NodeError as error:
             if not any(words in str(error).lower() for words in _TAKEN):
                 raise
 
-    def _terms(self, key: str, flight: _Flight, nonce: int) -> _Signed:
+    def _terms(self, key: str, flight: Flight, nonce: int) -> Signed:
         """Simulate the next call and price it."""
         call, head, tip = flight.calls[len(flight.signed)], self.node.head(), self.node.tip()
         if (price := head.base_fee + tip) >= flight.ceiling:
@@ -197,9 +172,9 @@ class Wallet:
         if held < needed:
             short = f"has {held / ETHER:.6f} and needs {needed / ETHER:.6f}"
             raise ToolError(f"too little ETH for gas: {self.address} {short}")
-        return _Signed(nonce=nonce, gas=gas, tip=tip, max_fee=max_fee, block=head.number, time=head.time)
+        return Signed(nonce=nonce, gas=gas, tip=tip, max_fee=max_fee, block=head.number, time=head.time)
 
-    def _simulate(self, call: Call, flight: _Flight) -> int:
+    def _simulate(self, call: Call, flight: Flight) -> int:
         # A lagging node may not have seen the call before this one, whose receipt we trust.
         for _ in _attempts(self.patience / 5 if flight.signed else 0):
             try:
@@ -214,11 +189,11 @@ class Wallet:
                 break
         raise ToolError(why)
 
-    def _undone(self, flight: _Flight) -> bool:
+    def _undone(self, flight: Flight) -> bool:
         """Whether a reorg has taken away the last call, so that the next has to wait for it again."""
         return bool(flight.signed) and not self._receipt(flight, len(flight.signed) - 1)
 
-    def _dearer(self, signed: _Signed, ceiling: int, head: Head) -> _Signed | None:
+    def _dearer(self, signed: Signed, ceiling: int, head: Head) -> Signed | None:
         """Better terms for a stuck transaction, if the ceiling leaves room for any that a node would take."""
         if head.time - signed.time < self.stuck_after and signed.max_fee >= head.base_fee:
             return None
@@ -230,7 +205,7 @@ class Wallet:
         return replace(signed, tip=min(tip, max_fee), max_fee=max_fee, time=head.time)
 
     def _unmined(
-        self, ctx: Context[Any], flight: _Flight, signed: _Signed, head: Head
+        self, ctx: Context[Any], flight: Flight, signed: Signed, head: Head
     ) -> Failed | Pending | Resend:
         if self.node.nonce(self.address, "latest") > signed.nonce:
             settled = max(head.number - self.confirmations + 1, 0)
@@ -254,10 +229,10 @@ class Wallet:
             return Failed(f"{receipt.tx_hash} was mined, but the wallet's balance did not move")
         return Failed(f"{receipt.tx_hash} reverted: {why_reverted(self.node, self.address, call, receipt)}")
 
-    def _receipt(self, flight: _Flight, index: int) -> Receipt | None:
+    def _receipt(self, flight: Flight, index: int) -> Receipt | None:
         return find_receipt(self.node, self.address, flight.calls[index], flight.signed[index].hashes)
 
-    def _mined_soon(self, flight: _Flight, index: int) -> bool:
+    def _mined_soon(self, flight: Flight, index: int) -> bool:
         for _ in _attempts(self.patience):
             if receipt := self._receipt(flight, index):
                 return receipt.succeeded and bool(receipt.moved or not flight.calls[index].moves)
@@ -280,15 +255,7 @@ def _attempts(seconds: float) -> Iterator[None]:
         yield
 
 
-def _saved(ctx: Context[Any]) -> _Flight:
-    return _FLIGHT.validate_python(ctx.saved.get("transactions", {}))
-
-
-def _save(ctx: Context[Any], flight: _Flight) -> None:
-    ctx.save(transactions=_FLIGHT.dump_python(flight, mode="json"))
-
-
-def _refuse(ctx: Context[Any], flight: _Flight, why: str) -> NoReturn:
+def _refuse(ctx: Context[Any], flight: Flight, why: str) -> NoReturn:
     # Saved, because on any attempt but the first the driver takes only the check's word for a failure.
-    _save(ctx, replace(flight, refused=why))
+    flight.refusing(why).save(ctx)
     raise ToolError(why)
