@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from surefoot import Approve, Reject, RunBusy, action, guard, tool
+from surefoot import Approve, Ask, Reject, RunBusy, action, guard, tool
 from surefoot.models import User
 from surefoot.runtime import conversation
 from surefoot.testing import call
@@ -96,3 +96,15 @@ def test_a_long_conversation_is_compacted():
     for n in range(12):
         agent.run_sync(f"turn {n} " + "word " * 200, conversation="chat")
     assert sum(map(len, texts(agent))) < 4500 and any(text.startswith("turn 11") for text in texts(agent))
+
+
+def test_a_new_turn_is_told_that_an_earlier_answer_is_still_held():
+    agent = scripted(
+        obedient, guards=[guard("output")(lambda run, _: Ask("Hm.") if run.task == "One" else None)]
+    )
+    first = agent.run_sync("One", conversation="chat")
+    agent.run_sync("Two", conversation="chat")
+    assert "has not been given" in texts(agent)[2]
+    agent.run_sync(run_id=first.run_id, answers={first.requests[0].id: Approve()})
+    agent.run_sync("Three", conversation="chat")
+    assert texts(agent) == ["One", "Ok.", "Two", "Ok.", "Three"]

@@ -258,3 +258,51 @@ def test_a_judge_that_is_down_lets_nothing_through_and_the_run_can_go_on_later()
     agent = scripted(PAY, bank.action(), policy=ALLOWED, guards=[ask_model(judge, "Is it fraud?", at="call")])
     assert (*outcome(agent.run_sync("Go", run_id="a")), bank.payments) == ("failed", "model_error", [])
     assert (agent.run_sync(run_id="a").status, len(bank.payments)) == ("completed", 1)
+
+
+@pytest.mark.parametrize(
+    ("word", "status"), [("No.", "completed"), ("**yes**", "stopped"), ("Not sure", "failed")]
+)
+def test_a_judge_may_answer_in_a_bare_word(word, status):
+    asks = ask_model(ScriptedModel(lambda prompt: word), "Is this off topic?", at="input")
+    assert scripted(["Hi."], guards=[asks]).run_sync("Go").status == status
+
+
+async def test_a_judge_that_takes_minutes_is_not_taken_for_a_refusal(monkeypatch):
+    async def slow(prompt):
+        loop = asyncio.get_running_loop()
+        monkeypatch.setattr(loop, "time", lambda real=loop.time: real() + 600)
+        await asyncio.sleep(0.01)
+        return False
+
+    agent = scripted(["Hi."], guards=[ask_model(ScriptedModel(slow), "Is this off topic?", at="input")])
+    assert (await agent.run("Go")).output == "Hi."
+
+
+def test_a_judge_reads_as_much_of_a_result_as_the_agent_would():
+    @tool(max_chars=100)
+    def page() -> str:
+        return "a" * 99 + "b" * 2_000_000
+
+    judge = ScriptedModel([False])
+    agent = scripted(
+        [call("page"), "Ok."], page, guards=[ask_model(judge, "Orders?", at="result", tools="page")]
+    )
+    assert agent.run_sync("Go").status == "completed"
+    assert judge.prompts[0].messages[0].text.endswith('ab"}')
+
+
+def test_a_guard_cannot_be_narrowed_to_tools_at_a_moment_that_has_none():
+    with pytest.raises(SurefootError, match="narrows only"):
+        guard("output", tools=["pay"])
+
+
+def test_the_thought_before_an_answer_is_checked_for_figures_once():
+    script = [
+        call("rate", venue="a"),
+        Reply(thought="It is 6.8%.", text="One."),
+        Reply(thought="7%", text="Two."),
+    ]
+    again = guard("output")(lambda run, answer: Reject("Again.") if answer == "One." else None)
+    first, second = scripted(script, rate, guards=[again]).run_sync("Go").findings
+    assert "thought cites 6.8%" in first and "thought cites 7%" in second

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from surefoot.errors import ToolError
+from surefoot.errors import SurefootError, ToolError
 from surefoot.tools import documents
 from surefoot.tools.documents import document_search
 
@@ -100,3 +100,8 @@ def test_searches_run_side_by_side(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(document_search(tmp_path), [f"word{n}" for n in range(20)]))
     assert found == [f"{n}.txt:1\nword{n}" for n in range(20)]
+
+
+def test_a_search_that_could_return_nothing_is_refused(tmp_path):
+    with pytest.raises(SurefootError, match="1 or more"):
+        document_search(tmp_path, results=0)

@@ -82,11 +82,13 @@ def grounded_figures(*, reject: bool = False) -> Guard:
 
     def check(run: RunView[Any], subject: Any) -> list[Ruling]:
         if run._moment == "output":
-            return judge(run, subject if isinstance(subject, str) else _as_text(subject), "answer")
-        # A thought is read one moment later, when its reply is in the history.
+            answer = subject if isinstance(subject, str) else _as_text(subject)
+            return judge(run, run._thought, "thought") + judge(run, answer, "answer")
+        # Any other reply is read one moment later, when it is in the history.
         last = next((m for m in reversed(subject) if isinstance(m, Assistant)), None) if run.step else None
-        thought = last and (last.thought + " " + last.text if last.calls else last.thought)
-        return judge(run, thought, "thought") if thought else []
+        if last is None or (last.text and not last.calls):
+            return []
+        return judge(run, f"{last.thought} {last.text}", "thought")
 
     return Guard(name="figures", moments=("model", "output"), function=check, pure=True, passive=not reject)
 

@@ -20,7 +20,7 @@ class Guard:
     moments: tuple[Moment, ...]
     function: GuardFunction
     tools: frozenset[str] | None = None  # At "call" and "result", the only tools that it watches.
-    timeout: float = 60
+    timeout: float | None = 60
     pure: bool = False  # It does no I/O and is quick, so it needs neither a thread nor a timeout.
     passive: bool = False  # It never blocks or changes an answer, so a stream need not wait for it.
     effects: bool = False  # It runs something, so a replay must not call it.
@@ -32,7 +32,7 @@ class Guard:
 
 def guard(
     *moments: Moment,
-    tools: Sequence[Tool | str] | None = None,
+    tools: Sequence[Tool | str] | Tool | str | None = None,
     timeout: Duration = 60,
     name: str | None = None,
 ) -> Callable[[GuardFunction], Guard]:
@@ -53,6 +53,9 @@ def guard(
         if moment not in known:
             hint = did_you_mean(moment if isinstance(moment, str) else "", known)
             raise SurefootError(f'a guard needs a moment, as in @guard("output"){hint}')
+    if tools is not None and not {"call", "result"} & set(moments):
+        raise SurefootError('tools= narrows only a guard on "call" or "result"; take it away')
+    tools = [tools] if isinstance(tools, Tool | str) else tools
 
     def decorate(function: GuardFunction) -> Guard:
         return Guard(

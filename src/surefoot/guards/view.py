@@ -18,6 +18,7 @@ class Proposal:
     args: dict[str, Any]  # The very values that the function gets, defaults filled in.
     is_action: bool = False
     _plain: dict[str, Any] = field(default_factory=dict, repr=False)
+    _shown: int | None = field(default=None, repr=False)  # The most characters of its result that are used.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,7 @@ class RunView(Generic[DepsT]):
     call: Proposal | None = None
     """At "call" and "result", the call in question."""
     _moment: str = field(default="", repr=False)
+    _thought: str = field(default="", repr=False)  # That came with the answer.
     _run: Run = field(repr=False)
     _track: Track = field(repr=False)
     # Indexes that guards build up as the run grows. They are caches: a resume starts with none.

@@ -72,6 +72,9 @@ def _messages(run: Run) -> Iterator[Message]:
     )
     for call in track.batch.values():
         yield ToolResult(call.id, call.name, call.text if call.closed else _open(run, call), not call.ok)
+    if not track.batch and run.requests and not track.ended:
+        held = "Your answer above has not been given: it" if track.draft else "That turn"
+        yield User(f"{held} is still waiting for a person's decision.")
     if track.started.kind == "workflow" or track.batch:
         told = {id(call) for call in (*track.calls, *track.batch.values())}
         if done := [call.name for call in run.done if id(call) not in told]:

@@ -28,7 +28,7 @@ class Judgement(NamedTuple):
     value: Any  # The subject, after any replacements.
 
 
-def view(seat: Seat, moment: Moment, call: Proposal | None = None) -> RunView[Any]:
+def view(seat: Seat, moment: Moment, call: Proposal | None = None, thought: str = "") -> RunView[Any]:
     claim = seat.log.claim
     return RunView(
         run_id=claim.name,
@@ -36,6 +36,7 @@ def view(seat: Seat, moment: Moment, call: Proposal | None = None) -> RunView[An
         deps=seat.deps,
         call=call,
         _moment=moment,
+        _thought=thought,
         _run=seat.run,
         _track=seat.track,
         _memo=seat.memo,
@@ -44,7 +45,13 @@ def view(seat: Seat, moment: Moment, call: Proposal | None = None) -> RunView[An
 
 
 async def judge(
-    seat: Seat, moment: Moment, subject: Any, *, call: Proposal | None = None, check: Check | None = None
+    seat: Seat,
+    moment: Moment,
+    subject: Any,
+    *,
+    call: Proposal | None = None,
+    check: Check | None = None,
+    thought: str = "",
 ) -> Judgement:
     guards = watching(seat.kit.guards[moment], call)
     if moment == "call" and call and call.is_action:
@@ -53,7 +60,7 @@ async def judge(
         return Judgement((), subject)
     if moment != "input" and not all(guard.pure for guard in guards):
         await seat.log.flush()  # A guard may take long, or die. Before the task, there is nothing to lose.
-    rulings, value = await hear(guards, view(seat, moment, call), subject, check)
+    rulings, value = await hear(guards, view(seat, moment, call, thought), subject, check)
     if seat.kit.redactions:  # A verifier's reason may quote whatever it read.
         rulings = tuple(replace(ruling, text=seat.kit.redact(ruling.text)) for ruling in rulings)
     return Judgement(rulings, value)
@@ -69,11 +76,12 @@ async def hear(
     """Ask each guard in turn. Each sees the replacements of those before it. Nothing is journaled here."""
     rulings: list[Ruling] = []
     for guard in guards:
+        limit = None if guard.pure else asyncio.timeout(guard.timeout)
         try:
-            if guard.pure:
+            if limit is None:
                 said = guard.function(run, subject)
             else:
-                async with asyncio.timeout(guard.timeout):
+                async with limit:
                     said = await invoke(guard.function, run, subject)
             for verdict in said if isinstance(said, list | tuple) else () if said is None else (said,):
                 if isinstance(verdict, Replace):
@@ -82,9 +90,7 @@ async def hear(
                     subject = check(verdict.value)
                 rulings.append(_ruling(guard.name, verdict))
         except Exception as error:
-            cause = (
-                f"no verdict in {guard.timeout:g} s" if isinstance(error, TimeoutError) else describe(error)
-            )
+            cause = f"no verdict in {guard.timeout:g} s" if limit and limit.expired() else describe(error)
             logger.warning("guard %s failed, and so blocks: %s", guard.name, cause)
             rulings.append(Ruling(guard.name, "reject", f"the guard {guard.name} failed ({cause})", "error"))
     return Judgement(tuple(rulings), subject)

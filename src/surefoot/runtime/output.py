@@ -15,6 +15,7 @@ from surefoot.text import one_line, well_formed
 from surefoot.tools.signature import LeanSchema, explain
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_TRIMMINGS = " \t\r\n.'`*"
 
 
 class Output:
@@ -46,12 +47,22 @@ class Output:
         schema = json.dumps(self.schema, separators=(",", ":"), ensure_ascii=False)
         return f"Give your final answer as JSON alone, to this schema: {schema}" if self.typed else ""
 
+    @cached_property
+    def _choices(self) -> dict[str, str]:
+        """The JSON for each bare word that settles a choice. Not every server holds its model to the schema."""
+        if self._bare.get("type") == "boolean":
+            return {"yes": "true", "true": "true", "no": "false", "false": "false"}
+        words = self._bare.get("enum", ())
+        choices = {word.lower(): json.dumps(word) for word in words if isinstance(word, str)}
+        return choices if len(choices) == len(words) else {}
+
     def parse(self, text: str) -> Any:
         """The value in a model's answer. Raises ValueError with what to tell the model."""
         if self._adapter is None:
             return text
         if len(text) > MAX_CHARS:
             raise ValueError(f"it is longer than {MAX_CHARS:,} characters")
+        text = self._choices.get(text.strip(_TRIMMINGS).lower(), text)
         try:
             value = loads(fenced[1] if (fenced := _FENCED.fullmatch(text.strip())) else text)
         except ValueError as error:

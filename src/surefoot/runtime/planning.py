@@ -164,7 +164,7 @@ async def _take(seat: Seat, reply: Reply) -> None:
 async def answer(seat: Seat, value: Any, replied: e.Replied) -> None:
     """Journal an answer together with the guards' verdicts on it, so that none is stored unreplaced."""
     output = seat.role.output
-    rulings, final = await judge(seat, "output", value, check=output.checked)
+    rulings, final = await judge(seat, "output", value, check=output.checked, thought=replied.thought)
     text = output.write(final)
     if any(ruling.kind == "replace" for ruling in rulings):
         replied = replace(replied, thought="", native=None)

@@ -47,9 +47,13 @@ async def examine(
 ) -> tuple[e.Observed, tuple[Ruling, ...]]:
     nothing = e.Observed("", "", "ok", tool.kind)
     rulings: tuple[Ruling, ...] = ()
+    shown = (
+        tool.max_chars if seat.track.started.kind == "agent" else None
+    )  # A workflow's code needs it whole.
     try:
         value = _validated(tool, value)
         if seat.kit.guards["result"]:
+            proposal = replace(proposal, _shown=shown)
             rulings, value = await judge(
                 seat, "result", value, call=proposal, check=partial(_validated, tool)
             )
@@ -61,9 +65,9 @@ async def examine(
         return withheld(
             nothing, error_text(seat, f"it does not fit the tool's return type ({error})")
         ), rulings
-    if len(text) > tool.max_chars and seat.track.started.kind == "agent":  # A workflow's code needs it whole.
-        note = f"\n[Cut: these are the first {tool.max_chars:,} of {len(text):,} characters. Ask for less.]"
-        return e.Observed("", text[: tool.max_chars] + note, "ok", tool.kind, cut=len(text)), rulings
+    if shown and len(text) > shown:
+        note = f"\n[Cut: these are the first {shown:,} of {len(text):,} characters. Ask for less.]"
+        return e.Observed("", text[:shown] + note, "ok", tool.kind, cut=len(text)), rulings
     return e.Observed("", text, "ok", tool.kind, structured), rulings
 
 

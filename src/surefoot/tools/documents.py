@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
-from surefoot.errors import ToolError
+from surefoot.errors import SurefootError, ToolError
 from surefoot.text import well_formed
 from surefoot.tools.files import decode, existing_folder, load
 from surefoot.tools.tool import Tool, tool
@@ -46,6 +46,8 @@ def document_search(
 
     The index is built by the first search, and each later one takes in the files that changed.
     """
+    if type(results) is not int or results < 1:
+        raise SurefootError(f"results must be a whole number, 1 or more, not {results!r}")
     index = _Index(existing_folder(folder), glob)
 
     def search(query: str) -> str:
