@@ -280,3 +280,14 @@ A, B = says("a", "A"), says("b", "B")
 def test_a_pattern_that_is_put_together_wrongly_says_how(make, cause):
     with pytest.raises(SurefootError, match=cause):
         make()
+
+
+@pytest.mark.parametrize("moment", ["model", "call", "result"])
+def test_a_guard_that_could_never_speak_is_refused(moment):
+    with pytest.raises(SurefootError, match="put the guard never on its agents"):
+        chain(scripted(["Hi."]), guards=[guard(moment, name="never")(lambda run, subject: Reject())])
+
+
+def test_a_router_may_answer_with_the_bare_name():
+    routes = [scripted(["Paid."], name="billing"), scripted(["Sent."], name="shipping")]
+    assert route(scripted(["Shipping.\n"]), routes).run_sync("Where is it?").output == "Sent."

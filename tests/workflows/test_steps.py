@@ -245,3 +245,38 @@ def test_a_step_that_is_written_wrongly_says_how(step, cause):
         await step(flow)
 
     assert cause in wrong.run_sync("Go").message
+
+
+def test_a_branch_that_sleeps_between_steps_is_not_taken_for_changed_code():
+    bank, stepped = Bank(), asyncio.Event()
+    pay = bank.action()
+
+    @workflow(tools=[pay], policy=POLICY)
+    async def settle(flow, task):
+        async def patient():
+            await asyncio.sleep(0.2)
+            await flow.step("quote", quote, amount=1)
+            stepped.set()
+
+        async def eager():
+            await stepped.wait()  # On the resume it is set already, so this branch gets ahead.
+            await flow.step("pay", pay, to="ann", amount=200)
+            await flow.step("new", quote, amount=2)
+
+        await asyncio.gather(patient(), eager())
+
+    [request] = settle.run_sync("Go", run_id="a").requests
+    result = settle.run_sync(run_id="a", answers={request.id: Approve()})
+    assert (result.status, bank.payments) == ("completed", [("ann", 200)])
+
+
+def test_a_result_that_does_not_read_back_names_its_step():
+    @tool
+    def ceiling() -> float:
+        return float("inf")
+
+    @workflow
+    async def plan(flow, task):
+        await flow.step("look", ceiling)
+
+    assert plan.run_sync("Go").message.startswith("step 'look': the journaled result does not read back")

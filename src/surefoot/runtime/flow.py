@@ -1,24 +1,25 @@
 """Runs a workflow's Python. Each step is a child track, so a finished one comes back from the journal."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from surefoot.core import events as e
 from surefoot.core.arguments import fingerprint, loads
 from surefoot.core.messages import ToolCall
-from surefoot.core.state import Track
 from surefoot.errors import SurefootError
 from surefoot.runtime import planning
 from surefoot.runtime.order import checked_task
 from surefoot.runtime.reads import call_off
-from surefoot.runtime.results import DONE, error_text
+from surefoot.runtime.results import DONE
 from surefoot.runtime.role import Role
 from surefoot.runtime.session import Halt, Seat, foremost
-from surefoot.secrets import describe
+from surefoot.runtime.setbacks import StepFailed, Stopped, ending
 from surefoot.tools.context import DepsT
+from surefoot.tools.signature import explain
 from surefoot.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -26,19 +27,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _HOPS = 30  # Turns of the event loop in which any branch that can take its next step has done so.
+_PATIENCE = 10  # Seconds for which a resume waits for a branch that sleeps before a journaled step.
 _HALTED = object()  # What a step gives when the run has to come to rest.
-
-
-class StepFailed(SurefootError):
-    """A step ended without a result. If it is caught, it is raised again at the same place on a resume."""
-
-    def __init__(self, step: str, why: str, track: Track) -> None:
-        super().__init__(f"step {step!r} failed: {why}")
-        self.step, self.why, self._track = step, why, track
-
-
-class Stopped(SurefootError):
-    """Raised by a workflow to end for good with no answer. To the workflow above it, that is a failed step."""
 
 
 class Flow(Generic[DepsT]):
@@ -52,6 +42,8 @@ class Flow(Generic[DepsT]):
         self._halts: list[Halt] = []
         self._fault: BaseException | None = None  # Not the workflow's to catch.
         self._closed = False
+        # Tasks that will not come to a journaled step: those from before, and those that wait for one.
+        self._bystanders = asyncio.all_tasks() if self._unvisited else set()
 
     @property
     def deps(self) -> DepsT:
@@ -81,7 +73,7 @@ class Flow(Generic[DepsT]):
         if (role and args) or (not role and task is not None):
             raise SurefootError(f"step {name!r}: give an agent one task, and a tool its arguments by keyword")
         target = role or self._tool(name, work)
-        task = checked_task(task) if role else _as_json(name, args)
+        task = _as_task(name, task) if role else _as_json(name, args)
         await self._reach(name)
 
         path = f"{self._seat.track.path}/{name}"
@@ -109,10 +101,22 @@ class Flow(Generic[DepsT]):
         if name in self._unvisited:
             self._unvisited.remove(name)
         elif self._unvisited:
-            await self._quiet(until=lambda: not self._unvisited)
-            self._fault = self._fault or self._skipped()
+            await self._catch_up()
         if self._closed or self._fault:
             raise self._halt()
+
+    async def _catch_up(self) -> None:
+        """Let the other branches come to their journaled steps. If they do not, the code has changed."""
+        self._bystanders.add(asyncio.current_task())  # type: ignore[arg-type]
+        now = asyncio.get_running_loop().time
+        await self._quiet(until=lambda: not self._unvisited)
+        give_up = now() + _PATIENCE
+        while (
+            self._skipped() and not self._fault and now() < give_up and asyncio.all_tasks() - self._bystanders
+        ):
+            await asyncio.sleep(0.02)
+            await self._quiet(until=lambda: not self._unvisited)
+        self._fault = self._fault or self._skipped()
 
     def _tool(self, name: str, work: Any) -> Tool:
         for tool in self._seat.kit.tools.values():
@@ -171,7 +175,13 @@ class Flow(Generic[DepsT]):
                 path.rpartition("/")[2], track.calls[-1].text if track.calls else ended.message, track
             )
         if call.outcome and call.outcome.structured:
-            return tool.signature.returns.validate_json(call.text)
+            try:
+                return tool.signature.returns.validate_json(call.text)
+            except ValidationError as error:
+                raise SurefootError(
+                    f"step {path[1:]!r}: the journaled result does not read back as the return type of"
+                    f" {tool.name} ({explain(error)}); give it a type that does, and run again"
+                ) from None
         return None if call.is_action and call.text == DONE else call.text
 
     async def _drive(self, child: Seat) -> e.Ended:
@@ -206,6 +216,13 @@ class Flow(Generic[DepsT]):
         return Halt(e.Ended("waiting", "pending", "the workflow is coming to rest"))
 
 
+def _as_task(name: str, task: str | None) -> str:
+    try:
+        return checked_task(task)
+    except SurefootError as error:
+        raise SurefootError(f"step {name!r}: {error}") from None
+
+
 def _as_json(name: str, args: dict[str, Any]) -> str:
     try:
         return to_json(args).decode()
@@ -228,8 +245,7 @@ async def compute(seat: Seat) -> None:
         except (Exception, Halt, BaseExceptionGroup) as error:
             failure = error
         if isinstance(failure, Stopped):  # Code that has changed must not end a run for good.
-            await flow._quiet(until=lambda: not flow._unvisited)
-            flow._fault = flow._fault or flow._skipped()
+            await flow._catch_up()
         await flow._quiet(until=lambda: not flow._running)
     finally:
         flow._closed = True
@@ -241,60 +257,14 @@ async def compute(seat: Seat) -> None:
     if flow._halts:
         raise foremost(flow._halts)
     if failure:
-        raise _failed(seat, failure)
+        raise ending(seat, failure)
     if skipped := flow._skipped():
         raise skipped
     try:
         value = seat.role.output.checked(value)
         seat.role.output.write(value)
     except ValueError as error:
-        raise _failed(
+        raise ending(
             seat, SurefootError(f"{seat.role.name} returned what its return type forbids: {error}")
         ) from None
     await planning.answer(seat, value, e.Replied("answer"))
-
-
-def _failed(seat: Seat, error: BaseException) -> Halt:
-    """How what the workflow let out ends it. Unless that is for good, running it again retries the failed steps."""
-    errors = sorted(_leaves(error), key=lambda error: not _for_good(seat, error))
-    first = errors[0]
-    message = error_text(seat, str(first) if isinstance(first, SurefootError) else describe(first))
-    if seat.run.open_action:  # No run is over while an outcome is unknown.
-        return Halt(e.Ended("failed", "error", message))
-    if _for_good(seat, first):
-        return Halt(e.Ended("stopped", "guard", message), seat.track.path)
-    ended = first._track.ended if isinstance(first, StepFailed) else None
-    for track in dict.fromkeys(error._track for error in errors if isinstance(error, StepFailed)):
-        _reopen(seat, track)
-    if ended and not ended.final:
-        return Halt(e.Ended(ended.status, ended.reason, message))
-    return Halt(e.Ended("failed", "error", message))
-
-
-def _leaves(error: BaseException) -> Iterator[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        for inner in error.exceptions:
-            yield from _leaves(inner)
-    else:
-        yield error
-
-
-def _for_good(seat: Seat, error: BaseException) -> bool:
-    """Whether another try is ruled out: something said no, or the action was done and only its result is lost."""
-    if not isinstance(error, StepFailed):
-        return isinstance(error, Stopped)
-    track = error._track
-    if track.ended and not track.ended.final:
-        return False
-    call = track.calls[-1] if track.started.kind == "call" and track.calls else None
-    return call is None or bool(call.refusal) or call in seat.run.done
-
-
-def _reopen(seat: Seat, track: Track) -> None:
-    """A step that ran out of its own budget may have more next time. A call that failed is made again."""
-    if track.ended and not track.ended.final:
-        seat.log.record(track.path, e.Woke())
-    else:
-        call = track.calls[-1]
-        again = ToolCall(str(track.step + 1), call.name, call.arguments)
-        seat.log.record(track.path, e.Replied("calls", calls=(again,)))

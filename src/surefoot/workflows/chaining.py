@@ -4,8 +4,9 @@ from typing import Any, Unpack
 
 from typing_extensions import TypeVar
 
-from surefoot.runtime.flow import Flow, Stopped
+from surefoot.runtime.flow import Flow
 from surefoot.runtime.runnable import Runnable
+from surefoot.runtime.setbacks import Stopped
 from surefoot.workflows.callbacks import Gate, name_of, objection
 from surefoot.workflows.parts import Options, Part, as_text, output_of, pattern, require_parts
 from surefoot.workflows.workflow import Workflow

@@ -11,7 +11,7 @@ from surefoot.core.budget import Budget
 from surefoot.errors import SurefootError
 from surefoot.guards.guard import Guard
 from surefoot.runtime.runnable import JournalLike, Runnable
-from surefoot.workflows.workflow import Body, Workflow
+from surefoot.workflows.workflow import Body, Workflow, require_watched
 
 T = TypeVar("T")
 Part = Runnable[Any, T]  # An agent or a workflow that answers with a T.
@@ -31,7 +31,9 @@ class Options(TypedDict, total=False):
 
 def pattern(body: Body[T], name: str, options: Options, output_type: Any) -> Workflow[Any, T]:
     defaults: Options = {"name": name, "output_type": output_type}
-    return Workflow(body, **defaults | options)
+    made: Workflow[Any, T] = Workflow(body, **defaults | options)
+    require_watched(made.name, made._role.guards, {"input", "output"})
+    return made
 
 
 def require_parts(what: str, parts: Sequence[object], *, least: int = 1) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Unpack
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from surefoot.runtime.flow import Flow, StepFailed, Stopped
+from surefoot.runtime.flow import Flow
+from surefoot.runtime.setbacks import StepFailed, Stopped
 from surefoot.workflows.parts import (
     Options,
     Part,

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from surefoot.errors import did_you_mean
-from surefoot.runtime.flow import Flow, Stopped
+from surefoot.runtime.flow import Flow
 from surefoot.runtime.runnable import Runnable
+from surefoot.runtime.setbacks import Stopped
 from surefoot.text import one_line
 from surefoot.workflows.callbacks import Callback, consult, name_of
 from surefoot.workflows.parts import Options, Part, T, answering, by_name, one_of, output_of, pattern

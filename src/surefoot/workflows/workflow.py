@@ -46,7 +46,17 @@ class Workflow(Runnable[DepsT, OutputT]):
             function=function,
             output=Output(output_type or hints_of(function, name).get("return", Any)),
         )
+        require_watched(name, guards, {"input", "call", "result", "output"})
         super().__init__(role, journal, options)
+
+
+def require_watched(name: str, guards: Iterable[Guard], moments: set[str]) -> None:
+    """A guard that could never speak must not pass for protection."""
+    for guard in guards:
+        if moments.isdisjoint(guard.moments):
+            raise SurefootError(
+                f"{name} has no {guard.moments[0]!r} moment of its own; put the guard {guard.name} on its agents"
+            )
 
 
 @overload
