@@ -163,3 +163,12 @@ def test_the_window_and_the_cap_come_from_the_user_else_the_list():
     assert sizes("openai-chat:unheard-of", base_url="http://localhost:8000/v1") == (None, 4096)
     assert sizes("ollama:qwen3", window=4096) == (4096, 1024)
     assert sizes("openai:gpt-4o", max_output=100, price=Price(input=1, output=1)) == (128_000, 100)
+
+
+def test_a_model_object_is_not_asked_for_its_window_before_it_is_prepared():
+    class Unprepared(HostedModel):
+        @property
+        def window(self):
+            raise AssertionError("read too early")
+
+    assert resolve(model := Unprepared("openai:x")) is model

@@ -1,5 +1,6 @@
 """Models: the protocol, and the adapters that a model string names."""
 
+from inspect import getattr_static
 from typing import TYPE_CHECKING, Any
 
 from surefoot.core.messages import Assistant, Message, Tokens, ToolCall, ToolResult, ToolSpec, User
@@ -39,12 +40,17 @@ def resolve(model: str | Model) -> Model:
         from surefoot.models.hosted import HostedModel
 
         return HostedModel(model)
-    if isinstance(model, type) or not isinstance(model, Model):
+    if isinstance(model, type) or not all(_has(model, name) for name in vars(Model) if name[0] != "_"):
         raise SurefootError(
             f'a model is a string such as "local" or "anthropic:NAME", or an object that follows '
             f"surefoot.models.Model; this is a {type(model).__name__}"
         )
     return model
+
+
+def _has(model: object, name: str) -> bool:
+    """Before Python 3.12, `isinstance` with a Protocol runs properties, and `window` may load a price list."""
+    return getattr_static(model, name, None) is not None or hasattr(model, name)
 
 
 def __getattr__(name: str) -> Any:
