@@ -3,6 +3,7 @@ import pwd
 import sqlite3
 import stat
 import tempfile
+import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -153,3 +154,29 @@ def test_a_full_disk_is_explained_and_loses_nothing(tmp_path):
         pay(run, "key", 1, **{f"field{n}": n for n in range(2000)})
     assert len(run.load()) == 2
     assert database.rows("SELECT 1 FROM actions") == []
+
+
+def test_an_event_loop_waits_for_a_threads_quick_write_and_never_for_its_sync(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "INSTANT", 60)
+    database = Journal(tmp_path / "runs.db")._database
+
+    def write_beside_a_thread(durable, seconds):
+        inside, leave = threading.Event(), threading.Event()
+
+        def hold():
+            with database.write(durable=durable):
+                inside.set()
+                leave.wait(seconds)
+
+        (thread := threading.Thread(target=hold)).start()
+        inside.wait()
+        try:
+            with database.write(wait=False) as transaction:
+                return transaction.rows("SELECT 1")
+        finally:
+            leave.set()
+            thread.join()
+
+    assert write_beside_a_thread(durable=False, seconds=0.05) == [(1,)]
+    with pytest.raises(WouldBlock):
+        write_beside_a_thread(durable=True, seconds=30)

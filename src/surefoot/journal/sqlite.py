@@ -17,6 +17,7 @@ from surefoot.journal.locks import ProcessLocks, lock_file
 
 APPLICATION_ID = 0x53524654  # "SRFT"
 PATIENCE = 30.0  # Seconds to wait for another writer.
+INSTANT = 0.002  # Seconds that an event loop may wait for a thread of its own process.
 T = TypeVar("T")
 
 _FIXES = {
@@ -37,6 +38,14 @@ class _Connection:
         self.turn = threading.RLock()
         self.raw: sqlite3.Connection | None = None
         self.durable = False
+
+    def take_quickly(self) -> bool:
+        """Take the turn for an event loop, unless that means waiting for the disk.
+
+        A thread that holds it needs the GIL to finish. A busy loop that never paused would starve that thread,
+        and so send every later write to a thread too.
+        """
+        return self.raw is not None and self.turn.acquire(timeout=0 if self.durable else INSTANT)
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
         assert self.raw is not None
@@ -97,7 +106,7 @@ class SQLite:
     def write(self, *, durable: bool = False, wait: bool = True) -> Iterator[_Connection]:
         self._after_fork()
         writer = self._writer
-        if not (wait or writer.raw) or not writer.turn.acquire(blocking=wait):
+        if not (writer.turn.acquire() if wait else writer.take_quickly()):
             raise WouldBlock
         try:
             if not writer.raw:
