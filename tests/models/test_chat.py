@@ -185,3 +185,23 @@ async def test_openrouters_own_charge_is_used_unless_the_user_set_a_price(server
     answer = whole(content="Hi", usage={"prompt_tokens": 5, "completion_tokens": 5, "cost": 0.00123})
     assert (await read(server, answer, "openrouter")).usd == Decimal("0.00123")
     assert (await read(server, answer, "openrouter", price=Price(input=1, output=1))).usd is None
+
+
+@pytest.mark.parametrize("size", [1, 3, 100])
+@pytest.mark.parametrize(
+    ("content", "thought", "text"),
+    [
+        ("\n<think>\nFrance, so Paris.\n</think>\n\nParis. ", "France, so Paris.", "Paris. "),
+        ("<think>Still going", "Still going", ""),
+        (" <thing> and <think>a</think>", "", " <thing> and <think>a</think>"),
+    ],
+    ids=["closed", "open", "not at the start"],
+)
+async def test_thinking_left_in_the_text_is_neither_the_answer_nor_streamed(
+    server, content, thought, text, size
+):
+    deltas = [delta(content=content[at : at + size]) for at in range(0, len(content), size)]
+    server.will(events(*deltas, "[DONE]"))
+    shown = []
+    reply = await server.model("openai-chat").reply(prompt(), shown.append)
+    assert (reply.thought, reply.text, "".join(shown)) == (thought, text, text)

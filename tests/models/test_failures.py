@@ -144,3 +144,14 @@ async def test_a_server_that_echoes_secrets_gets_none_into_the_error(server, sta
     error = await fails(server, failure(status, echo), **settings)
     assert not any(part in str(error) for part in ("sk-st", "cdef", "gateway-token", "in-the-query"))
     assert error.__context__ is None
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "max_tokens is too large: 16000. This model supports at most 4096 completion tokens",
+        "max_tokens: 16000 > 4096, which is the maximum allowed number of output tokens",
+    ],
+)
+async def test_a_cap_above_the_models_own_names_the_setting(server, said):
+    assert str(await fails(server, failure(400, said))).endswith("a lower max_output=")

@@ -6,7 +6,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from surefoot import Policy, action, tool
+from surefoot import Policy, ToolError, action, tool
 from tests.models.formats import Says
 from tests.models.stand_in import TO_ALICE, TO_BOB, events, failure
 
@@ -157,3 +157,19 @@ async def test_a_history_too_long_for_the_server_is_shortened_without_parting_a_
 async def test_a_reply_with_nothing_in_it_leaves_a_history_that_is_accepted(desk, server, prefix):
     server.will(Says(), Says(thought="Hmm."), DONE)
     assert (await desk.agent(server.model(prefix)).run("Hello")).output == "Done."
+
+
+async def test_a_model_that_only_thought_can_go_on_from_its_thought(desk, server, prefix):
+    server.will(Says(thought="Alice is owed ten."), DONE)
+    assert (await desk.agent(server.model(prefix)).run("Pay Alice")).output == "Done."
+    assert sent(server).count("Alice is owed ten.") == 1
+
+
+async def test_the_model_can_tell_a_tools_error_from_its_result(desk, server, prefix):
+    @tool
+    def balance() -> str:
+        raise ToolError("0")
+
+    server.will(Says(calls=(("call_a", "balance", "{}"),)), DONE)
+    await desk.agent(server.model(prefix), tools=[balance], policy=None).run("What is left?")
+    assert ('"content": "0", "is_error": true' if prefix == "anthropic" else '"Error: 0"') in sent(server)

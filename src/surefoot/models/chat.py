@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from surefoot.core.messages import Assistant, Finish, Message, Tokens, ToolResult, ToolSpec, User
-from surefoot.models import codec
+from surefoot.models import codec, think_tags
 from surefoot.models.base import Prompt, Reply
 from surefoot.models.codec import Json, Reader, Reported, Target, count, dump, legal_id
 from surefoot.models.schemas import strict
@@ -88,7 +88,7 @@ def _encode(message: Message, target: Target) -> bytes:
             return dump({"role": "user", "content": message.text}) + b","
         case ToolResult():
             call_id = legal_id(message.call_id, _ID)
-            return dump({"role": "tool", "tool_call_id": call_id, "content": message.text}) + b","
+            return dump({"role": "tool", "tool_call_id": call_id, "content": codec.flagged(message)}) + b","
         case Assistant():
             return dump(_assistant(message, target)) + b"," if message.text or message.calls else b""
 
@@ -136,6 +136,7 @@ class _Reader(Reader):
     native: Json = field(default_factory=dict)
     reason: str = ""
     usage: object = None
+    sieve: think_tags.Sieve = field(default_factory=think_tags.Sieve)
 
     def whole(self, body: Json) -> None:
         choice = body["choices"][0]
@@ -152,7 +153,7 @@ class _Reader(Reader):
         delta = choice.get("delta") or {}
         for part in _calls_in(delta):
             self._extend(self._call_for(part), part)
-        return self._read(delta)
+        return self.sieve.said(self._read(delta))
 
     def done(self) -> None:
         self.complete = self.closed = True
@@ -218,9 +219,10 @@ class _Reader(Reader):
             finish, self.text = "refusal", [refusal or "the provider's content filter stopped the reply"]
         if self.target.seller == "openrouter":
             self.usd = _charged(self.usage)
+        tagged, text = think_tags.split("".join(self.text))
         return Reply(
-            text=well_formed("".join(self.text)),
-            thought=well_formed("".join(self.thought)),
+            text=well_formed(text),
+            thought=well_formed("".join(self.thought) or tagged),
             calls=tuple(codec.tool_call(call.id, call.name, "".join(call.pieces)) for call in self.calls),
             finish=finish,
             tokens=_tokens(self.usage),

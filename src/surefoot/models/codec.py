@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from surefoot.core.messages import Message, Tokens, ToolCall
+from surefoot.core.messages import Assistant, Message, Tokens, ToolCall, ToolResult
 from surefoot.models.base import Prompt, Reply
 from surefoot.text import well_formed
 
@@ -107,7 +107,19 @@ def dump(value: object) -> bytes:
 def memoised(messages: Sequence[Message], target: Target, encode: Callable[..., bytes]) -> list[bytes]:
     """Each message's encoding, worked out once and kept on the message."""
     key = " ".join((target.name, target.seller or "", *sorted(target.lacks)))
-    return [m.wire.get(key) or m.wire.setdefault(key, encode(m, target)) for m in messages]
+    return [m.wire.get(key) or m.wire.setdefault(key, encode(_aloud(m), target)) for m in messages]
+
+
+def _aloud(message: Message) -> Message:
+    """No API takes back reasoning that led to nothing. As text, the model can still go on from it."""
+    if isinstance(message, Assistant) and message.thought and not (message.text.strip() or message.calls):
+        return Assistant(message.thought)
+    return message
+
+
+def flagged(result: ToolResult) -> str:
+    """A result's text, for a format with no field that tells an error from a value."""
+    return f"Error: {result.text}" if result.is_error else result.text
 
 
 def legal_id(call_id: str, pattern: re.Pattern[str]) -> str:

@@ -31,6 +31,9 @@ _NO_MODEL = re.compile(
     r"|\bmodels?\b.{0,200}(not found|not exist)",
     re.IGNORECASE,
 )
+_CAP = re.compile(
+    r"max_(completion_|output_)?tokens.{0,80}(too large|maximum|less than|range)", re.IGNORECASE
+)
 _RETRY_DELAY = re.compile(r'"retryDelay":"(\d+(?:\.\d+)?)s"')  # Gemini says it in the body.
 _HALF_MASKED_KEY = re.compile(r"[\w-]{0,40}\*{4,}[\w-]*")
 # An error that comes after HTTP 200 has only a name. One that is not here is taken for the server's fault.
@@ -129,6 +132,8 @@ def _classify(status: int, when: str, error: object, text: str, setup: Setup) ->
         cause, fix = f"nothing answers at {setup.url}", f"check {setup.url_setting} and the model's name"
         if setup.url.endswith("/responses"):
             fix += ", or use openai-chat: for a server without the Responses API"
+    elif _CAP.search(text):
+        cause, fix = "the model cannot write so long a reply", "give HostedModel a lower max_output="
     else:
         cause, fix = "the server refused the request", "check the model's settings"
     failure = setup.error(f"{cause} ({when}{': ' + said if said else ''}); {fix}", transient=transient)

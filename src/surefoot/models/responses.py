@@ -59,7 +59,7 @@ def _encode(message: Message, target: Target) -> bytes:
             items = [{"role": "user", "content": message.text}]
         case ToolResult():
             call_id = legal_id(message.call_id, _ID)
-            items = [{"type": "function_call_output", "call_id": call_id, "output": message.text}]
+            items = [{"type": "function_call_output", "call_id": call_id, "output": codec.flagged(message)}]
         case Assistant():
             items = _replayed(message, target)
     return b"".join(dump(item) + b"," for item in items)
