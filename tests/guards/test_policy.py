@@ -93,6 +93,15 @@ def test_a_rule_reaches_nested_arguments_and_each_element(rule, args, expected):
     assert verdict(f"[actions.order]\n{rule}", call("order", lines=lines, **args)) == expected
 
 
+def test_an_element_that_asks_does_not_hide_one_that_can_never_pass():
+    @action
+    def split(amounts: list[str]) -> None: ...
+
+    policy = "actions.split.args.amounts = { ask_above = 100 }"
+    result = scripted([call("split", amounts=["500", "NaN"]), "Done."], split, policy=policy).run_sync("Go")
+    assert (result.requests, result.actions) == ([], []) and "finite number" in result.caveat
+
+
 def test_a_daily_cap_sums_exactly_over_runs_and_rolls():
     def pay(amount):
         return verdict(
@@ -174,6 +183,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
             r"actions.pay.args.amount.max is the text .*did you mean 1000",
         ),
         (ALLOWED + "\nargs.amount = { max = 1,000 }", "not valid TOML.*line 2"),
+        (ALLOWED + "\nmax_calls_per_day =\u00a020", "line 2.*no-break spaces"),
+        (f"```toml\n{ALLOWED}\n```", "line 1.*backticks"),
         (ALLOWED + "\nargs.amount = { maxx = 1 }", "actions.pay.args.amount has no key 'maxx'.*'max'"),
         (ALLOWED + "\nargs.ammount = { max = 1 }", "actions.pay has no argument 'ammount'.*'amount'"),
         (ALLOWED + "\nargs.amount = { max = nan }", "must be a finite number"),

@@ -91,7 +91,7 @@ def rulings(policy: Policy, run: RunView[Any], call: Proposal) -> list[Ruling]:
         objection := provenance(run).objection({path: leaves[path] for path in sources}, sources)
     ):
         say("reject", f"args.{objection[0]}.seen_in", objection[1])
-    return list({ruling.rule: ruling for ruling in reversed(found)}.values())[::-1]
+    return list({(ruling.rule, ruling.kind): ruling for ruling in reversed(found)}.values())[::-1]
 
 
 def provenance(run: RunView[Any]) -> Provenance:

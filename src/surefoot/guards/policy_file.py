@@ -63,6 +63,10 @@ def parse_rules(text: str, source: str) -> dict[str, ActionRule]:
 def _syntax_hint(text: str) -> str:
     if any(quote in text for quote in "\u201c\u201d\u2018\u2019"):
         return 'use straight quotes ("), not curly ones'
+    if "\u00a0" in text:
+        return "the file has no-break spaces, as text from a web page may; retype them as plain ones"
+    if text.lstrip().startswith("```"):
+        return "take out the lines of backticks around it"
     return 'write text in "quotes", and numbers bare, as in 1000 or 0.50'
 
 
