@@ -45,6 +45,15 @@ async def test_runs_side_by_side_keep_to_a_daily_cap_and_a_finished_one_is_not_r
     assert len(keys) == 5
 
 
+async def test_any_key_that_a_model_writes_can_be_entered_in_the_ledger(journal):
+    @action
+    def tag(labels: dict[str, str]) -> None: ...
+
+    model = ScriptedModel([call("tag", labels={"a\0b": "c"}), "Done."])
+    agent = Agent(model, tools=[tag], policy=Policy.parse("[actions.tag]"), journal=journal)
+    assert [deed.args for deed in (await agent.run("Tag.")).actions] == [{"labels": {"a\0b": "c"}}]
+
+
 async def test_an_approval_in_the_console_lets_the_run_go_on(journal):
     agent, keys = payer(journal, 'decision = "ask"')
     [request] = (await agent.run("Pay.", run_id="a")).requests

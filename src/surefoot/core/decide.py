@@ -180,10 +180,10 @@ def _next_call(track: Track, setup: Setup) -> Command:
             return Decline(call, "skipped", "Not run, because the task was handed to another agent.")
         if call.flaw:
             return Decline(call, "error", call.flaw)
-        if call.name not in setup.kinds:
+        if call.name not in setup.kinds and not _under_way(track, call):
             names = ", ".join(setup.kinds) or "none"
             return Decline(call, "error", f"There is no tool {call.name!r}. The tools are: {names}.")
-        if setup.kinds[call.name] != "read" and (cause := _setback(earlier)):
+        if setup.kinds.get(call.name) != "read" and (cause := _setback(earlier)):
             return Decline(call, "skipped", f"Not run, because {cause.name} before it did not succeed.")
         return None
 
@@ -198,6 +198,11 @@ def _next_call(track: Track, setup: Setup) -> Command:
     if call.request:
         return Wait(call.request)
     return HandOff(call) if kind == "handoff" else Act(call)
+
+
+def _under_way(track: Track, call: Call) -> bool:
+    """Then a missing tool is a fault of the code that resumed the run, and no mistake of the model's."""
+    return bool(call.request or call.approval) or child_path(call).rpartition("/")[2] in track.children
 
 
 def _setback(calls: Sequence[Call]) -> Call | None:

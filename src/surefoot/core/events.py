@@ -186,6 +186,7 @@ class Intended:
     args: dict[str, Any]
     fingerprint: str
     origin: str = ""
+    idempotent: bool = False  # Code that declares it only later may not have sent the key the first time.
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,7 +204,6 @@ class Attempted:
     call: str
     error: str = ""  # Empty if the function returned, and its check has yet to confirm it.
     over: bool = True  # False if the function may still be running somewhere.
-    since: float = 0  # The last moment that it could have been running, if that is before now.
 
 
 @dataclass(frozen=True, slots=True)

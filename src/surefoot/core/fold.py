@@ -248,7 +248,7 @@ def _progress(run: Run, track: Track, event: e.Saved | e.Attempted | e.Settled, 
         case e.Saved():
             action.saved, action.heard = action.saved | event.facts, at
         case e.Attempted():
-            action.ending, action.heard = event, event.since or at
+            action.ending, action.heard = event, at
         case e.Settled():
             action.done, run.open_action = event.done, None
             for other in run.tracks.values():

@@ -2,7 +2,7 @@
 
 import json
 from functools import cache
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
@@ -10,6 +10,7 @@ from pydantic_core import PydanticSerializationError
 from surefoot.core.events import Event
 from surefoot.errors import SurefootError
 
+EventT = TypeVar("EventT", bound=Event)
 _CLASSES: dict[str, type[Event]] = {cls.__name__: cls for cls in get_args(Event)}
 
 
@@ -26,6 +27,22 @@ def encode(event: Event) -> tuple[str, str]:
         # A lone surrogate is no reason to lose an event.
         text = json.dumps(_adapter(kind).dump_python(event), ensure_ascii=False, default=str)
         return kind, text.encode(errors="replace").decode()
+
+
+def storable(event: EventT, what: str) -> EventT:
+    """`event`, which holds a caller's values. One that could not be read back would strand its run."""
+    adapter = _adapter(type(event).__name__)
+    try:
+        text = json.dumps(adapter.dump_python(event, warnings=False), ensure_ascii=False)
+        adapter.validate_json(text.encode(errors="replace"))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = ": ".join([*map(str, problem["loc"][:1]), problem["msg"]])
+    except (TypeError, ValueError) as error:
+        cause = str(error)
+    else:
+        return event
+    raise SurefootError(f"{what} cannot be stored ({cause}); give text or plain JSON")
 
 
 def decode(kind: str, body: str) -> Any:

@@ -8,10 +8,10 @@ from surefoot import clock
 from surefoot.core.events import Answered, StopAsked
 from surefoot.core.verdicts import Answer, Approve, Done, Failed, Reject
 from surefoot.errors import SurefootError
-from surefoot.journal.codec import decode, encode
+from surefoot.journal.codec import decode, encode, storable
 from surefoot.journal.database import Database
 from surefoot.journal.ledger import UNSETTLED
-from surefoot.journal.store import is_live
+from surefoot.journal.store import is_attempting, is_live
 
 # True of a row of `runs` that nothing can drive any further.
 FINAL = "(runs.reason IN ('answer', 'guard', 'operator'))"
@@ -36,9 +36,7 @@ def _event(request_id: str, answer: Answer) -> Answered:
 
 def answer(database: Database, request_id: str, given: Answer, *, driving: int | None = None) -> str:
     """Record the answer and return its run's id. The run's driver may repeat an answer, as after a crash."""
-    event = _event(request_id, given)
-    if not isinstance(event.by, str | None):
-        raise SurefootError(f"the answer's `by` must be text, not {event.by!r}")
+    event = storable(_event(request_id, given), f"the answer to {request_id}")
     find = (
         "SELECT run, name, about, expires, answer, open FROM requests JOIN runs ON runs.id = run"
         " WHERE requests.id = ?"
@@ -48,7 +46,7 @@ def answer(database: Database, request_id: str, given: Answer, *, driving: int |
         raise SurefootError(f"there is no request {request_id!r} in {where}; list them with Journal.requests")
     with database.write(durable=True) as transaction:
         transaction.exclude(f"request:{request_id}")
-        [(_, name, about, expires, earlier, is_open)] = transaction.rows(find, (request_id,))
+        [(run, name, about, expires, earlier, is_open)] = transaction.rows(find, (request_id,))
         if earlier:
             first: Answered = decode("Answered", earlier)
             if driving and replace(first, when=event.when) == event:
@@ -66,12 +64,20 @@ def answer(database: Database, request_id: str, given: Answer, *, driving: int |
             raise SurefootError(f"request {request_id} asks for approval; answer it with Approve or Reject")
         if event.args and about != "call":
             raise SurefootError(f"request {request_id} is not about a call, so it has no arguments to edit")
+        unsettled = transaction.rows(
+            "SELECT key FROM actions WHERE run = ? AND settled = ?", (run, UNSETTLED)
+        )
+        if event.verdict == "failed" and any(is_attempting(database, key) for (key,) in unsettled):
+            raise SurefootError(
+                f"the action of request {request_id} is still running, and may yet take effect;"
+                " look again once it or its process has ended"
+            )
         transaction.change("UPDATE requests SET answer = ? WHERE id = ?", (encode(event)[1], request_id))
     return str(name)
 
 
 def stop(database: Database, run: int, name: str, by: str | None, why: str) -> None:
-    event = encode(StopAsked(by, why))[1]
+    event = encode(storable(StopAsked(by, why), f"the stop of {name}"))[1]
     live = is_live(database, name)
     with database.write(durable=True) as transaction:
         transaction.change(

@@ -14,6 +14,7 @@ from typing import Any
 from surefoot.core.arguments import EXACT, Scalar, digest, dotted, number, scalars, spelled
 from surefoot.core.verdicts import Ruling
 from surefoot.journal.database import Row, Transaction
+from surefoot.text import well_formed
 
 DAY = 86_400
 UNSETTLED = 1e18  # In place of a time, so that an open reservation is inside every window.
@@ -39,7 +40,7 @@ class Reservation:
     def leaves(self) -> dict[str, list[Scalar]]:
         found = defaultdict(list)
         for position, value in scalars(self.arguments):
-            found[dotted(position)].append(value)
+            found[well_formed(dotted(position))].append(value)  # A model may put a NUL in a key.
         return found
 
     def mark(self, path: str, value: Scalar) -> str:

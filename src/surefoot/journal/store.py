@@ -52,6 +52,18 @@ def is_live(database: Database, name: str) -> bool:
     return lock is None
 
 
+def attempt_lock(database: Database, key: str) -> Lock | None:
+    """Held for as long as an action's function runs. Among several machines it would prove nothing."""
+    return None if database.shared else database.lock(f"attempt:{key}")
+
+
+def is_attempting(database: Database, key: str) -> bool:
+    """Whether an action's function is known to be running, as a thread may be long past its timeout."""
+    if lock := attempt_lock(database, key):
+        lock.release()
+    return lock is None and not database.shared
+
+
 @dataclass(eq=False)
 class Claim:
     """The sole right to append to one run. Each claim raises the run's epoch, which fences off the last."""

@@ -18,8 +18,9 @@ from surefoot.core.state import Action, Call
 from surefoot.core.verdicts import Ask, Done, Failed, Finding, Pending, Resend, strictest
 from surefoot.errors import SurefootError, ToolError
 from surefoot.guards import policy
+from surefoot.journal.store import is_attempting
 from surefoot.runtime import clearance, people, tracing
-from surefoot.runtime.attempt import Attempt, TimedOut, still_running
+from surefoot.runtime.attempt import Attempt, Unfinished
 from surefoot.runtime.clearance import Cleared
 from surefoot.runtime.judge import view
 from surefoot.runtime.results import close, error_text, observe
@@ -42,9 +43,8 @@ async def act(seat: Seat, call: Call) -> None:
             reason = "unknown_outcome" if seat.run.open_action.request else "pending"
             raise Halt(e.Ended("waiting", reason, f"{seat.run.open_action.name} has to be settled first"))
         else:
-            cleared = (
-                None if halted(seat.run) else await clearance.clear(seat, call, seat.kit.tools[call.name])
-            )
+            tool = clearance.held_tool(seat, call.name)
+            cleared = None if halted(seat.run) else await clearance.clear(seat, call, tool)
         if cleared:
             landing = Landing(seat, cleared)
             await uninterrupted(landing.land(), landing.hurry)
@@ -134,7 +134,12 @@ class Landing:
         if halted(seat.run) or self.hurried:
             return False
         intent = e.Intended(
-            self.call.id, str(uuid.uuid4()), cleared.arguments.json, cleared.fingerprint, self.tool.origin
+            self.call.id,
+            str(uuid.uuid4()),
+            cleared.arguments.json,
+            cleared.fingerprint,
+            self.tool.origin,
+            idempotent=self.tool.idempotent_for is not None,
         )
         reservation = clearance.reservation(seat, cleared)
         objections = await seat.log.intend(
@@ -154,8 +159,8 @@ class Landing:
                 self.returned = span.returned(await attempt.make(values))
             if not tool.checker:
                 return Done(self.returned)
-        except TimedOut:
-            error = f"no result within {tool.timeout:g} s"
+        except Unfinished as cause:
+            error = str(cause)
         except Exception as raised:
             error = str(raised) if isinstance(raised, ToolError) else describe(raised)
             # On a later attempt, a refusal may be the receiver turning away a duplicate.
@@ -178,7 +183,7 @@ class Landing:
         elif self._idempotent():
             finding = Resend()
         else:
-            forgotten = "; the receiver may have forgotten its key" if tool.idempotent_for is not None else ""
+            forgotten = "; the receiver may have forgotten its key" if action.intent.idempotent else ""
             return Ask(action.ending.error + forgotten)
 
         if isinstance(finding, Failed | Resend):
@@ -194,21 +199,21 @@ class Landing:
         action, database = self.action, self.seat.log.claim.database
         if action.ending and action.ending.over:
             return False
-        if self.attempt.running if self.attempt else not database.shared and still_running(database, action):
+        if self.attempt.running if self.attempt else is_attempting(database, action.intent.key):
             if action.ending is None:
                 self.seat.record(e.Attempted(self.call.id, "its driver left while it ran", over=False))
             return True
         over = self.attempt is not None or not database.shared  # Another machine may only be frozen.
         if action.ending is None:
-            latest = min(clock.now(), max(action.heard, action.attempted + self.tool.timeout))
-            self.seat.record(e.Attempted(self.call.id, "its process ended while it ran", over, latest))
+            # No timeout shows that it ended before now: its process may have been blocked, or asleep.
+            self.seat.record(e.Attempted(self.call.id, "its process ended while it ran", over))
         elif over:
-            self.seat.record(replace(action.ending, over=True, since=0))
+            self.seat.record(replace(action.ending, over=True))
         return False
 
     def _idempotent(self) -> bool:
-        lasts = self.tool.idempotent_for
-        return lasts is not None and clock.now() <= self.action.began + lasts
+        action, lasts = self.action, self.tool.idempotent_for
+        return action.intent.idempotent and lasts is not None and clock.now() <= action.began + lasts
 
     async def _check(self, since_attempt: float) -> Finding | Ask:
         checker, action = self.tool.checker, self.action
@@ -236,16 +241,17 @@ class Landing:
 
     async def _resend(self) -> Done | Failed | Ask | None:
         seat, action = self.seat, self.action
+        error = action.ending.error if action.ending else ""
         if action.attempts > self.tool.resends:
-            error = action.ending.error if action.ending else ""
             return Ask(f"it was sent {action.attempts} times{' (' + error + ')' if error else ''}")
         rulings = policy.rulings(seat.role.policy, view(seat, "call"), self.cleared.proposal)
         verdict, why = strictest(rulings)
         if verdict == "reject":
             return Ask(f"it was not sent again, because {why}")
-        if self.attempt and not self.tool.checker:
+        # A check's first Resend is followed at once. Without pauses, a brief outage would use up the rest.
+        if self.attempt and error and (action.attempts > 1 or not self.tool.checker):
             await clock.sleep(0.5 * 2 ** min(action.attempts - 1, 5))
-            if self.hurried or not self._idempotent():
+            if self.hurried or not (self.tool.checker or self._idempotent()):
                 return None
         if halted(seat.run) or await seat.log.intend(seat.track.path, action.intent, None, bool) is not None:
             return Ask("the run was stopped, so it was not sent again")

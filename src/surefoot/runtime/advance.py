@@ -127,6 +127,9 @@ async def _see_to(role: Role, log: Log, order: Order, budget: Budget) -> e.Ended
         raise
     if not log.run.open_action:
         ended = (halted(log.run) if not ended.final else None) or ended
+    elif ended.status == "stopped":  # Only a waiting run is taken up again, and the outcome is still to come.
+        pending = e.Ended("waiting", "pending", f"{log.run.open_action.name} is not confirmed yet")
+        ended = people.waiting(request).ended if (request := log.run.open_action.request) else pending
     if log.recorded > 1 or log.stored or ended != log.rested:  # A look at a waiting run leaves no trace.
         log.record("", ended)
         await uninterrupted(log.flush())

@@ -9,9 +9,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from surefoot.core import events as e
-from surefoot.core.state import Action, Call
+from surefoot.core.state import Call
 from surefoot.errors import SurefootError
-from surefoot.journal.database import Database
+from surefoot.journal.codec import storable
+from surefoot.journal.store import attempt_lock
 from surefoot.runtime.session import Seat
 from surefoot.runtime.threads import in_thread
 from surefoot.tools.tool import Tool
@@ -19,15 +20,8 @@ from surefoot.tools.tool import Tool
 _SAVE_PATIENCE = 120
 
 
-class TimedOut(Exception):
-    """The function did not return in time. It may yet take effect."""
-
-
-def still_running(database: Database, action: Action) -> bool:
-    """Whether an earlier driver's attempt is running on, past its timeout, in some process of this machine."""
-    if lock := database.lock(f"attempt:{action.intent.key}"):
-        lock.release()
-    return lock is None
+class Unfinished(Exception):
+    """The function timed out or was interrupted. It may have taken effect, or yet do so."""
 
 
 class Attempt:
@@ -40,14 +34,14 @@ class Attempt:
         self._awaited = self.running = False
 
     async def make(self, values: dict[str, Any]) -> Any:
-        """What the function returns or raises, or TimedOut."""
+        """What the function returns or raises, or Unfinished."""
         key, callee, database = self._action.intent.key, self._tool.callee, self._seat.log.claim.database
         approved = self._call.approval is not None
         context = self._seat.context(
             key=key, approved=approved, _saved=dict(self._action.saved), _save=self._save
         )
         function = partial(callee.function, **callee.keywords(context, values))
-        lock = None if database.shared else database.lock(f"attempt:{key}")
+        lock = attempt_lock(database, key)
 
         def over() -> None:
             if lock:
@@ -82,13 +76,13 @@ class Attempt:
             if not (await asyncio.wait([task], timeout=self._tool.timeout))[0]:
                 task.cancel()
                 await asyncio.wait([task], timeout=1)
-                raise TimedOut
+                raise Unfinished(f"no result within {self._tool.timeout:g} s")
         finally:
             self._awaited = False
             task.cancel()
         value, error = task.result()
         if isinstance(error, asyncio.CancelledError | SystemExit):
-            raise RuntimeError(f"it ended with {type(error).__name__}")
+            raise Unfinished(f"it ended with {type(error).__name__}")
         if error:
             raise error
         return value
@@ -98,6 +92,7 @@ class Attempt:
             stored: dict[str, Any] = to_jsonable_python(facts)
         except ValueError as error:
             raise SurefootError(f"ctx.save takes JSON values; write bytes as hex ({error})") from None
+        saved = storable(e.Saved(self._call.id, stored), "what was given to ctx.save")
 
         def still_awaited() -> None:
             # Raising here keeps a call that was given up on from passing its point of no return.
@@ -106,13 +101,13 @@ class Attempt:
 
         async def sync() -> None:
             still_awaited()
-            self._seat.record(e.Saved(self._call.id, stored))
-            await self._seat.log.flush(durable=True)
+            self._seat.record(saved)
+            await self._seat.log.flush()
 
         still_awaited()
         if threading.get_ident() == self._thread:
-            self._seat.record(e.Saved(self._call.id, stored))
-            self._seat.log.flush_blocking(durable=True)
+            self._seat.record(saved)
+            self._seat.log.flush_blocking()
         else:
             asyncio.run_coroutine_threadsafe(sync(), self._loop).result(_SAVE_PATIENCE)
         return stored

@@ -8,9 +8,10 @@ from typing import Any
 from surefoot import clock
 from surefoot.core import events as e
 from surefoot.core.arguments import canonical, fingerprint
+from surefoot.core.decide import child_path
 from surefoot.core.state import Call, excerpt
 from surefoot.core.verdicts import Ruling, strictest
-from surefoot.errors import ToolError
+from surefoot.errors import SurefootError, ToolError
 from surefoot.guards import policy
 from surefoot.guards.view import Proposal
 from surefoot.journal import ledger
@@ -74,6 +75,16 @@ def bind(tool: Tool, given: dict[str, Any]) -> Arguments:
     return arguments
 
 
+def held_tool(seat: Seat, name: str) -> Tool:
+    """The tool of a call that is under way. Going on without it would throw a person's answer away."""
+    if name not in seat.kit.tools:
+        raise SurefootError(
+            f"run {seat.log.claim.name} is in the middle of a call, and {seat.role.name} no longer has {name};"
+            " resume with the code that began it, or stop the run"
+        )
+    return seat.kit.tools[name]
+
+
 async def clear(seat: Seat, call: Call, tool: Tool) -> Cleared | None:
     """The call, if it may run now. Otherwise it has been closed, refused or put to a person."""
     extra: list[Ruling] = []
@@ -86,6 +97,8 @@ async def clear(seat: Seat, call: Call, tool: Tool) -> Cleared | None:
     except ToolError as error:
         close(seat, call, "error", str(error))
         return None
+    if tool.kind == "agent" and child_path(call) in seat.run.tracks:
+        return cleared  # It has begun, and may have an action to see through.
     if tool.kind != "action" and not call.approval and (call.cleared or not seat.kit.guards["call"]):
         return cleared
 

@@ -115,6 +115,7 @@ async def _hand_off(seat: Seat, call: Call) -> Seat:
 async def _wait(seat: Seat, request: e.Requested) -> None:
     if not await people.answered(seat, request) and not d.halted(seat.run):
         if request.about == "call":
+            clearance.held_tool(seat, request.action)
             await clearance.ask_ahead(seat)
         raise people.waiting(request)
 

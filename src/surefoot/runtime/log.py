@@ -52,21 +52,19 @@ class Log:
         self.recorded += 1
         self._apply(record)
 
-    async def flush(self, *, durable: bool = False) -> None:
+    async def flush(self) -> None:
         """Store what has been recorded, and learn of a stop if one is waiting."""
         if self._queue or self.broken:
-            write = partial(self._write, self.recorded, self.run.spend.usage(), durable)
+            write = partial(self._write, self.recorded, self.run.spend.usage())
             try:
-                if durable:  # A sync takes long enough to hold up every other run on the loop.
-                    raise WouldBlock
                 write(wait=False)
             except WouldBlock:
                 await in_thread(write)
         if self._announce():
             await asyncio.sleep(0)  # The listener's turn.
 
-    def flush_blocking(self, *, durable: bool = False) -> None:
-        self._write(self.recorded, self.run.spend.usage(), durable)
+    def flush_blocking(self) -> None:
+        self._write(self.recorded, self.run.spend.usage())
         self._announce()
 
     async def intend(
@@ -106,11 +104,16 @@ class Log:
             events = (event for event in publish(self.claim.name, self.run, record) if event.type != "draft")
             self._unheard.extend((self.recorded, event) for event in events)
 
-    def _write(self, upto: int, usage: Usage, durable: bool, wait: bool = True) -> None:
+    def _write(self, upto: int, usage: Usage, wait: bool = True) -> None:
         if not self._writing.acquire(blocking=wait):
             raise WouldBlock
         try:
             batch = self._queue[: max(0, upto - self.stored)]
+            durable = any(
+                isinstance(record.event, e.Saved) for record in batch
+            )  # Whichever track flushes it.
+            if durable and not wait:  # A sync takes long enough to hold up every other run on the loop.
+                raise WouldBlock
             if batch or self.broken:
                 self._stop = self._guarded(
                     lambda: self.claim.append(batch, usage, durable=durable, wait=wait)

@@ -88,6 +88,8 @@ async def _one(seat: Seat, call: Call, *, flush: bool = False) -> None:
         else:
             value = await _retried(seat, tool, cleared.arguments, call.id)
     except ToolError as error:
+        if seat.run.open_action and f"{seat.run.open_action.path}/".startswith(f"{child_path(call)}/"):
+            raise  # Only through this call can that action be settled.
         close(seat, call, "error", str(error))
     else:
         await observe(seat, call, tool, cleared.proposal, value)

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar, overload, runtime_checkable
@@ -67,6 +67,8 @@ class Tool(Generic[P, R]):
         if not LEGAL_NAME.fullmatch(self.name):
             rule = "1 to 64 letters, digits, '_' or '-'"
             raise SurefootError(f"{self.name!r} cannot be a tool's name; pass name=... with {rule}")
+        if type(self.resends) is not int or self.resends < 0:
+            raise SurefootError(f"the resends of {self.name} must be a whole number, not {self.resends!r}")
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.callee.function(*args, **kwargs)  # type: ignore[no-any-return]
@@ -125,6 +127,8 @@ def wrap(
     if not callable(function) or isinstance(function, Tool):
         raise SurefootError(f"{function!r} cannot be made a tool; give a plain function")
     name = name or str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))
+    if kind == "action" and (inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)):
+        raise SurefootError(f"action {name} is a generator, so calling it would do nothing; return a result")
     signature = FunctionSignature(function, name, untyped=untyped)
     made: Tool[P, R] = Tool(
         name=name,
@@ -139,8 +143,11 @@ def wrap(
     return made
 
 
-def _errors(types: Errors) -> tuple[type[BaseException], ...]:
-    return (types,) if isinstance(types, type) else tuple(types)
+def _errors(types: Errors, option: str) -> tuple[type[BaseException], ...]:
+    errors = tuple(types) if isinstance(types, Iterable) else (types,)
+    if not all(isinstance(error, type) and issubclass(error, BaseException) for error in errors):
+        raise SurefootError(f"{option} takes exception classes, as in {option}=[KeyError], not {types!r}")
+    return errors
 
 
 @overload
@@ -163,7 +170,9 @@ def tool(function: Callable[..., Any] | None = None, /, *, retry_on: Errors = ()
         max_chars: A longer result is cut, and says that it was.
     """
     _only(options, "tool", "name", "description", "timeout", "max_chars")
-    make: Callable[..., Tool] = functools.partial(wrap, kind="read", retry_on=_errors(retry_on), **options)
+    make: Callable[..., Tool] = functools.partial(
+        wrap, kind="read", retry_on=_errors(retry_on, "retry_on"), **options
+    )
     return make if function is None else make(function)
 
 
@@ -207,7 +216,7 @@ def action(
         wrap,
         kind="action",
         idempotent_for=seconds(idempotent_for, "idempotent_for") if idempotent else None,
-        fails_on=_errors(fails_on),
+        fails_on=_errors(fails_on, "fails_on"),
         wait=seconds(wait, "wait"),
         **options,
     )
