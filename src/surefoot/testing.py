@@ -89,7 +89,9 @@ class ScriptedModel:
         return replace(reply, tokens=Tokens(read // 4 + 1, min(written // 4 + 1, prompt.max_output)))
 
     def _next(self, script: list[Any], prompt: Prompt) -> Any:
-        made = skip = sum(isinstance(message, Assistant) for message in prompt.messages)
+        made = skip = prompt.dropped_replies + sum(
+            isinstance(message, Assistant) for message in prompt.messages
+        )
         for index, line in enumerate(script):
             if not isinstance(line, ModelError):
                 if not skip:

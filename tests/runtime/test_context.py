@@ -93,3 +93,28 @@ def test_twice_the_steps_take_twice_the_bytes():
         return agent.journal._database.rows("SELECT sum(length(body)) FROM events")[0][0]
 
     assert stored(80) / stored(40) == pytest.approx(2, rel=0.05)
+
+
+def test_a_reply_too_long_to_send_back_gives_way_as_well():
+    @tool
+    def check(text: str) -> str:
+        return "fine"
+
+    agent = scripted(reader([[call("check", text="x" * 40_000)], "Done."], limit=4000), check)
+    assert agent.run_sync("Check it").output == "Done."
+    goal, summary = agent.model.prompts[-1].messages
+    assert goal.text == "Check it" and "check gave 'fine'" in summary.text
+
+
+def test_the_actions_of_earlier_turns_survive():
+    lines = itertools.chain([[call("pay", to="ann")], "Paid."], pages(10), ["Read."], pages(15), ["Done."])
+    agent = scripted(reader(lines), page, Bank().action(), policy=ALLOWED, compact_at=2000)
+    for task in "Pay", "Read", "Read on":
+        agent.run_sync(task, conversation="chat")
+    assert agent.model.prompts[-1].messages[1].text.endswith('- pay{"amount":"10","to":"ann"}')
+
+
+def test_a_script_keeps_its_place_when_replies_are_dropped():
+    agent = scripted([*pages(18), "Done."], page, compact_at=2000)
+    result = agent.run_sync("Read")
+    assert (result.output, result.usage.steps) == ("Done.", 19) and agent.model.prompts[-1].dropped_replies

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from surefoot import Approve, Budget, Done, Reject, SurefootError, action, guard, tool
+from surefoot import Approve, Budget, Done, Reject, Replace, SurefootError, action, guard, tool
 from surefoot.models import ModelError, Price, Reply, Tokens
 from surefoot.testing import ScriptedModel, call
 from tests.runtime.desk import ALLOWED, Bank, Crash, assert_valid, outcome, results, scripted
@@ -137,3 +137,12 @@ def test_a_stop_reaches_into_a_child():
     clerk = scripted([call("stop"), *PAY], stop, bank.action(), name="clerk", policy=ALLOWED)
     boss = scripted(DELEGATE, clerk.as_tool())
     assert (*outcome(boss.run_sync("Go", run_id="a")), bank.payments) == ("stopped", "operator", [])
+
+
+def test_whoever_takes_over_sees_the_task_as_its_own_guards_leave_it():
+    blurs = guard("input")(lambda run, task: Replace(task.replace("4111", "****")))
+    vendor = scripted(["-", ModelError("down"), "Ok."], name="vendor", guards=[blurs])
+    triage = scripted([call("transfer_to_vendor")], name="triage", handoffs=[vendor])
+    triage.run_sync("Card 4111", run_id="a")
+    assert triage.run_sync("Card 4111", run_id="a").output == "Ok."
+    assert [prompt.messages[0].text for prompt in vendor.model.prompts] == ["Card ****"] * 2

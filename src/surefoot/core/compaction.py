@@ -20,8 +20,8 @@ def compact(track: Track, done: Sequence[Call], room: int) -> Compacted | None:
     history = track.history
     messages, earlier = history.transcript, history.compaction or Compacted(0, 0, room)
     replies = [i for i in range(earlier.dropped, len(messages)) if isinstance(messages[i], Assistant)]
-    latest = max([history.goal, earlier.dropped, *replies[-1:]])  # The latest turn always stays.
-    deeds, target = listed(done, room), room * 3 // 5
+    latest = max([history.goal, earlier.dropped, *replies[-1:]])  # The latest turn stays if it can.
+    deeds, target = listed([*track.earlier, *done], room), room * 3 // 5
 
     def weight(compaction: Compacted) -> int:
         return sum(map(size, history.viewed(compaction, deeds, len(messages))))
@@ -44,6 +44,9 @@ def compact(track: Track, done: Sequence[Call], room: int) -> Compacted | None:
     while weight(plan) > room and clip > SHORT:
         clip = clip * 3 // 4
         plan = replace(plan, clip=clip)
+    # Only a refused prompt costs the latest turn: its reply, with a whole file in a call, may be what is too long.
+    if track.overflowed and weight(plan) >= history.bytes() and latest > history.goal:
+        plan = replace(plan, dropped=len(messages), summary=_summary(history, len(messages), room // 5))
     return plan if weight(plan) < history.bytes() else None
 
 

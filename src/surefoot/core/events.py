@@ -129,6 +129,7 @@ class HandedOff:
     phase: ClassVar[Phase] = "plan"
     agent: str
     instructions: str
+    task: str | None = None  # If the new agent's guards replaced it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,7 @@ class Past:
 
     messages: Sequence[Message] = ()
     unsettled: frozenset[str] = frozenset()  # Fingerprints of actions that may yet happen there.
+    done: Sequence[Call] = ()
 
 
 def fold(records: Iterable[e.Record], past: Past | None = None) -> Run:
@@ -87,12 +88,13 @@ def apply(run: Run, record: e.Record, past: Past | None = None) -> None:
             if event.ok:
                 run.evidence.append(Evidence(event.tool, event.text, event.structured))
         case e.Compacted():
-            history.compaction, history.compacted_at = event, len(history.transcript)
-            history.deeds, track.overflowed = listed(run.done, event.room), False
-            history.rewrite()
+            history.compact(event, listed([*track.earlier, *run.done], event.room))
+            track.overflowed = False
         case e.HandedOff():
             track.handoffs[track.agent, event.agent] += 1
             track.agent, track.instructions, track.perceived = event.agent, event.instructions, False
+            if event.task is not None:
+                track.task, history.transcript[history.goal] = event.task, User(event.task)
             history.rewrite()
         case e.StopAsked():
             run.stop = event
@@ -116,6 +118,7 @@ def _start(run: Run, path: str, event: e.Started, past: Past | None) -> None:
     track = run.tracks[path] = Track(path, event, event.agent, event.instructions, spends)
     if past:
         run.fingerprints |= past.unsettled
+        track.earlier = past.done
         for message in past.messages:
             track.history.add(message)
             if isinstance(message, ToolResult):

@@ -30,6 +30,7 @@ class History:
     compaction: Compacted | None = None
     compacted_at: int = 0  # The transcript's length at that time.
     deeds: Sequence[str] = ()  # The actions that were done by then.
+    dropped_replies: int = 0  # How many of the model's replies it left out.
     void_before: int = 0  # Signatures before this message no longer match what precedes them.
     measured: tuple[str, int] | None = None  # A model, and the tokens it reported for the view.
     unmeasured: int = 0  # Bytes added since.
@@ -44,6 +45,12 @@ class History:
         if self._view is not None:
             self._view.append(message)
             self._bytes += weight
+
+    def compact(self, compaction: Compacted, deeds: Sequence[str]) -> None:
+        dropped = self.transcript[self.compaction.dropped if self.compaction else 0 : compaction.dropped]
+        self.dropped_replies += sum(isinstance(message, Assistant) for message in dropped)
+        self.compaction, self.compacted_at, self.deeds = compaction, len(self.transcript), deeds
+        self.rewrite()
 
     def rewrite(self) -> None:
         """What comes before the messages has changed, so nothing known about the view still holds."""

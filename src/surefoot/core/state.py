@@ -95,6 +95,7 @@ class Track:
     spends: tuple[Spend, ...]  # Its ancestors' totals, then its own. Each includes the children's.
     history: History = field(default_factory=History)
     children: list[str] = field(default_factory=list)  # The last part of each one's path.
+    earlier: Sequence[Call] = ()  # The actions done in a conversation's earlier turns.
     task: str | None = None
     step: int = 0  # Its own replies so far.
     batch: dict[str, Call] = field(default_factory=dict)  # The latest reply's calls, until all are closed.

@@ -25,6 +25,7 @@ class Prompt:
     output_schema: dict[str, Any] | None = None  # Always an object. The instructions spell it out too.
     max_output: int = 4096
     choices: Callable[[], Choices] | None = None  # Worked out only for a model that asks.
+    dropped_replies: int = 0  # How many of the model's replies compaction has left out of `messages`.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

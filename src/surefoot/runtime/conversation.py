@@ -36,6 +36,7 @@ def past_of(database: Database, started: e.Started) -> Past | None:
         return None
     messages: list[Message] = []
     unsettled: set[str] = set()
+    done: list[Call] = []
     ids: set[str] = set()
     if started.summary:
         messages.append(User(f"Excerpts from earlier in this conversation:\n{started.summary}"))
@@ -45,6 +46,7 @@ def past_of(database: Database, started: e.Started) -> Past | None:
         ):  # Unless it was pruned.
             run = fold(read_events(database, run_id, until=seq))
             messages += _with_fresh_ids(list(_messages(run)), ids)
+            done += run.done
             if not run.tracks[""].ended:
                 unsettled.update(request.fingerprint for _, request in run.requests.values())
                 calls = [call for track in run.tracks.values() for call in track.batch.values()]
@@ -53,7 +55,7 @@ def past_of(database: Database, started: e.Started) -> Past | None:
                 )
             if run.open_action and run.open_action.action:
                 unsettled.add(run.open_action.action.intent.fingerprint)
-    return Past(messages, frozenset(unsettled))
+    return Past(messages, frozenset(unsettled), done)
 
 
 def _admitted(run: Run) -> bool:

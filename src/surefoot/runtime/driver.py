@@ -104,9 +104,9 @@ async def _hand_off(seat: Seat, call: Call) -> Seat:
     if not await clearance.clear(seat, call, tool):
         return seat
     successor = await seat.taken_by(tool.target)
-    rulings, _ = await judge(successor, "input", track.task, check=checked_task)
+    rulings, task = await judge(successor, "input", track.task, check=checked_task)
     seat.record(e.Observed(call.id, f"You are now {tool.target.name}. Go on with the task.", "ok", "handoff"))
-    seat.record(e.HandedOff(tool.target.name, tool.target.briefing))
+    seat.record(e.HandedOff(tool.target.name, tool.target.briefing, None if task == track.task else task))
     if rulings:
         people.rule(successor, "input", rulings, {"task": track.task})
     return successor

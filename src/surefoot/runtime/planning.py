@@ -68,6 +68,7 @@ async def plan(seat: Seat, allowance: Allowance) -> None:
         tools=kit.specs,
         output_schema=seat.role.output.schema,
         max_output=allowance.output,
+        dropped_replies=track.history.dropped_replies,
         choices=lambda: choices(seat.role.policy, view(seat, "model"), list(kit.tools.values())),
     )
     seat.record(e.Prompted(model.name, allowance.input, allowance.output, allowance.usd))
