@@ -144,11 +144,14 @@ class Claim:
 
     def _fence(self, transaction: Transaction, at: float, usage: Usage) -> e.StopAsked | None:
         usd = None if usage.usd is None else str(usage.usd)
-        if not transaction.change(
+        touch = (
             "UPDATE runs SET updated = ?, steps = ?, input_tokens = ?, output_tokens = ?, usd = ?"
-            " WHERE id = ? AND epoch = ?",
-            (at, usage.steps, usage.input_tokens, usage.output_tokens, usd, self.id, self.epoch),
-        ):
+            " WHERE id = ? AND epoch = ?"
+        )
+        row = (at, usage.steps, usage.input_tokens, usage.output_tokens, usd, self.id, self.epoch)
+        if transaction.change(touch + " AND stop IS NULL", row):  # The usual case takes one statement.
+            return None
+        if not transaction.change(touch, row):
             raise RunBusy(f"run {self.name} was taken over by another driver; leave it to that one")
         [(stop,)] = transaction.rows("SELECT stop FROM runs WHERE id = ?", (self.id,))
         return decode("StopAsked", stop) if stop else None
