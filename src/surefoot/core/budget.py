@@ -93,8 +93,8 @@ class Spend:
             self.usd += sign * usd
 
     def usage(self) -> Usage:
-        usd = Decimal(f"{self.usd.normalize():f}")
-        return Usage(self.steps, self.input, self.output, None if self.unpriced else usd)
+        usd = None if self.unpriced else Decimal(f"{self.usd.normalize():f}")
+        return Usage(self.steps, self.input, self.output, usd)
 
 
 @dataclass(frozen=True, slots=True)

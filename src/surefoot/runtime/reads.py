@@ -75,7 +75,7 @@ async def call_off(tasks: Sequence[asyncio.Task[Any]]) -> None:
 
 async def _one(seat: Seat, call: Call, *, flush: bool = False) -> None:
     tool = seat.kit.tools.get(call.name)
-    if child_path(call) in seat.run.tracks and (tool is None or tool.kind != "agent"):
+    if seat.track.children and child_path(call) in seat.run.tracks and (tool is None or tool.kind != "agent"):
         raise SurefootError(
             f"the run is inside the sub-agent {call.name}, which is gone; put it back to resume"
         )

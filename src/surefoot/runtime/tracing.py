@@ -45,6 +45,10 @@ _NOTHING = nullcontext(Span())
 
 
 def agent_span(seat: Seat) -> AbstractContextManager[Span]:
+    if (
+        "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
+    ):  # It names an SDK, which the API sets up once it is loaded.
+        import opentelemetry.trace  # noqa: F401
     kind = seat.track.started.kind
     if kind == "call" or not (tracer := _tracer()):  # A step that is one call has its tool's span.
         return _NOTHING
@@ -83,7 +87,7 @@ def tool_span(
 
 def _tracer() -> "trace.Tracer | None":
     """None until an SDK is set up. Whoever does that loads the API, so we never have to."""
-    if "opentelemetry.trace" not in sys.modules and "OTEL_PYTHON_TRACER_PROVIDER" not in os.environ:
+    if "opentelemetry.trace" not in sys.modules:
         return None
     from opentelemetry import trace
 
