@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 from surefoot.core.arguments import digest
 from surefoot.core.budget import Allowance, Ceiling, Cost, Exhausted, allow, out_of_steps
@@ -24,8 +25,7 @@ class Terms:
     cost: Cost
 
 
-@dataclass(frozen=True, slots=True)
-class Setup:
+class Setup(NamedTuple):
     """What the decision needs to know of the agent."""
 
     kinds: Mapping[str, CallKind]  # Its tools, by name.

@@ -37,9 +37,11 @@ def fold(records: Iterable[e.Record], past: Past | None = None) -> Run:
 
 def apply(run: Run, record: e.Record, past: Past | None = None) -> None:
     at, path, event = record
-    if run.last_at and not isinstance(event, e.Woke):
-        run.seconds = run.elapsed(at)
-    run.last_at = max(at, run.last_at) if not isinstance(event, e.Woke) else at
+    if not run.last_at or isinstance(event, e.Woke):
+        run.last_at = at
+    elif at > run.last_at:  # A clock that is set back gives no time back.
+        run.seconds += at - run.last_at
+        run.last_at = at
     if isinstance(event, e.Started):
         return _start(run, path, event, past if not path else None)
 

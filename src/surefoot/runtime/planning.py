@@ -59,7 +59,7 @@ async def plan(seat: Seat, allowance: Allowance) -> None:
     if pause > 0:
         await seat.log.flush()
         return await clock.sleep(pause)
-    if allowance.output < min(model.max_output, _ROOMY) and await others_finished(seat):
+    if allowance.output < _ROOMY and allowance.output < model.max_output and await others_finished(seat):
         return
 
     prompt = Prompt(
