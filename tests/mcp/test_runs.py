@@ -176,3 +176,22 @@ async def test_a_server_that_will_not_start_costs_no_model_call(agent):
     with pytest.raises(SurefootError, match="'no-such-program' cannot be started"):
         await desk.run("Hello")
     assert not model.prompts
+
+
+@pytest.mark.parametrize(
+    ("said", "wrapped", "ordered"),
+    [
+        ('{\n  "item": "tea"\n}', False, ["tea"]),
+        ('Please order {"item": "tea"}', False, []),
+        ('{"item": "tea"}', True, []),
+    ],
+    ids=["json", "prose", "declared to be text"],
+)
+async def test_json_that_comes_as_text_vouches_for_its_fields(agent, shop, said, wrapped, ordered):
+    structured = {"structuredContent": {"result": said}} if wrapped else {}
+    shop.plan(results={"orders": {"content": [{"type": "text", "text": said}], **structured}})
+    script = call("orders"), call("place_order", item="tea")
+    policy = '[actions.place_order]\nargs.item = { seen_in = ["orders.item"] }'
+    desk, model = agent(shop.server(reads=["orders"]), *script, policy=policy)
+    await desk.run("Order the usual")
+    assert (shop.orders, model.prompts[1].messages[-1].text) == (ordered, said)

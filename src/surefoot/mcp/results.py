@@ -2,16 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
+
+from surefoot.core.arguments import loads
+from surefoot.tools.signature import JsonText
 
 
 def value_of(result: types.CallToolResult) -> Any:
     """The structured content, the text, or both where each says something of its own."""
     texts, structured = list(_texts(result)), result.structured_content
     text = "\n".join(texts)
-    if structured is None or structured == {"result": text}:  # How the Python SDK wraps a string.
+    if structured is None:
+        with suppress(ValueError):  # Most servers have no structured content, and write JSON as text.
+            return JsonText(text) if isinstance(loads(text), dict | list) else text
+        return text
+    if structured == {"result": text}:  # How the Python SDK wraps a string.
         return text
     inner = structured.get("result") if isinstance(structured, dict) else structured
     pieces = inner if isinstance(inner, list) else [inner]

@@ -182,7 +182,9 @@ class MCPServer:
             except Declined as error:
                 if reads or self._errors_change_nothing:
                     raise ToolError(str(error)) from None
-                raise
+                raise Declined(
+                    f"{error}; an error proves nothing unless errors_change_nothing is set"
+                ) from None
             except NotSent as error:
                 if reads:
                     raise  # A connection error, so it is retried.

@@ -16,7 +16,7 @@ from surefoot.runtime.judge import judge
 from surefoot.runtime.session import Seat
 from surefoot.secrets import describe, scrub
 from surefoot.text import well_formed
-from surefoot.tools.signature import explain
+from surefoot.tools.signature import JsonText, explain
 from surefoot.tools.tool import Tool
 
 MAX_ERROR = 4_000
@@ -36,16 +36,16 @@ def close(seat: Seat, call: Call, status: e.CallStatus, why: str) -> None:
 
 async def observe(seat: Seat, call: Call, tool: Tool, proposal: Proposal, value: Any) -> None:
     """Close a call that returned `value`."""
-    outcome, rulings = await examine(seat, tool, proposal, value)
+    outcome, rulings = await examine(seat, tool, proposal, value, call.id)
     if rulings or seat.kit.guards["result"]:
         people.rule(seat, "result", rulings, {"result": outcome.text}, call=call.id)
-    seat.record(replace(outcome, call=call.id))
+    seat.record(outcome)
 
 
 async def examine(
-    seat: Seat, tool: Tool, proposal: Proposal, value: Any
+    seat: Seat, tool: Tool, proposal: Proposal, value: Any, call_id: str = ""
 ) -> tuple[e.Observed, tuple[Ruling, ...]]:
-    nothing = e.Observed("", "", "ok", tool.kind)
+    observed = partial(e.Observed, call_id, kind=tool.kind)
     rulings: tuple[Ruling, ...] = ()
     shown = (
         tool.max_chars if seat.track.started.kind == "agent" else None
@@ -59,16 +59,15 @@ async def examine(
             )
         verdict, why = strictest(rulings)
         if verdict in ("reject", "stop"):
-            return withheld(nothing, why), rulings
+            return withheld(observed(""), why), rulings
         text, structured = _rendered(tool, value)
     except ValueError as error:
-        return withheld(
-            nothing, error_text(seat, f"it does not fit the tool's return type ({error})")
-        ), rulings
+        why = error_text(seat, f"it does not fit the tool's return type ({error})")
+        return withheld(observed(""), why), rulings
     if shown and len(text) > shown:
         note = f"\n[Cut: these are the first {shown:,} of {len(text):,} characters. Ask for less.]"
-        return e.Observed("", text[:shown] + note, "ok", tool.kind, cut=len(text)), rulings
-    return e.Observed("", text, "ok", tool.kind, structured), rulings
+        return observed(text[:shown] + note, cut=len(text)), rulings
+    return observed(text, structured=structured), rulings
 
 
 def _validated(tool: Tool, value: Any) -> Any:
@@ -85,8 +84,8 @@ def _validated(tool: Tool, value: Any) -> Any:
 def _rendered(tool: Tool, value: Any) -> tuple[str, bool]:
     if value is None and tool.kind == "action":
         return DONE, False
-    if type(value) is str:
-        return well_formed(value), False
+    if type(value) in (str, JsonText):
+        return well_formed(value), type(value) is JsonText
     try:
         return tool.signature.returns.dump_json(value, by_alias=True, warnings="error").decode(), True
     except Exception as error:  # Its message would quote the value.

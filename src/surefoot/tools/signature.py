@@ -28,6 +28,10 @@ class Arguments:
     json: dict[str, Any]  # For the journal and the approver.
 
 
+class JsonText(str):
+    """A result that is JSON already. The model sees it as it was written, and a policy sees its fields."""
+
+
 class Signature(Protocol):
     @property
     def schema(self) -> dict[str, Any]: ...
