@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from surefoot import Journal
+from surefoot.testing import FakeClock
 from tests.cli.shell import Terminal, surefoot
 from tests.models.formats import Says
 from tests.models.stand_in import KEY, failure
@@ -23,7 +24,7 @@ def refused(cli):
         piped = cli(*arguments)
         for ran in (shown, piped):
             assert ran.status == 1 and re.search(pattern, ran.complaint) and KEY not in ran.err, ran
-        assert piped.out == ""
+        assert (piped.out, piped.err) == ("", f"{piped.complaint}\n")
         return piped
 
     return check
@@ -51,7 +52,7 @@ def test_an_unreachable_server(cli, desk, server, monkeypatch):
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with Terminal("run", "hasty.py", "Hi", env={"OPENAI_BASE_URL": f"http://{address}/v1"}) as terminal:
             ran = terminal.ended()
-    assert ran.status == 1 and address in ran.complaint
+    assert ran.status == 1 and address in ran.complaint and "no reply" not in ran.err
     server.will(Says("Back."))
     assert cli("resume", Journal().runs()[0].run_id, "--model", "openai-chat:m").out == "Back.\n"
 
@@ -166,3 +167,10 @@ def test_code_that_has_lost_the_runs_open_action(refused, cli, desk):
 def test_a_bad_option_calls_no_model(cli, desk, server, options, status, cause):
     ran = cli("run", "Hi", *options)
     assert (ran.status, server.seen) == (status, []) and cause in ran.complaint
+
+
+def test_a_failed_attempt_is_told_if_the_run_gets_past_it(cli, desk, server):
+    server.will(failure(500, "Hiccup"), Says("Hello."))
+    with FakeClock():
+        first, task, attempt, _ = cli("run", "Hi").err.splitlines()
+    assert first.startswith("model ") and task.endswith("task: Hi") and re.search("no reply.*Hiccup", attempt)

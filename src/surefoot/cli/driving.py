@@ -38,6 +38,7 @@ class Sitting:
     launch: Launch
     loop: asyncio.Runner
     asks: bool  # Whether requests are put to the terminal.
+    opened: bool = False  # Whether the launch's opening lines have been given.
 
     def drive(self, order: Order) -> Result[Any]:
         while True:
@@ -52,6 +53,8 @@ class Sitting:
             import readline  # noqa: F401  It gives `input` editing and history.
 
         conversation = conversation or f"chat-{uuid.uuid4().hex[:8]}"
+        for spans in self._opening():
+            output.note(*spans)
         output.note((f"Conversation {conversation}. Ctrl-D or 'exit' leaves.", "dim"))
         while (task := _next_line()) is not None:
             if task:
@@ -59,6 +62,10 @@ class Sitting:
                     result = self.drive(Order(task=task, scope=scope, conversation=conversation))
                     report.present(result, self.agent.journal)
         output.note((f"To take it up again, add --conversation {conversation} to the command.", "dim"))
+
+    def _opening(self) -> list[list[output.Span]]:
+        lines, self.opened = [] if self.opened else self.launch.opening(), True
+        return lines
 
     def _answered(self, result: Result[Any]) -> bool:
         """Put each request to the person. True if the run now has something to go on with."""
@@ -107,7 +114,7 @@ class Sitting:
 
         complete = replace(complete, budget=self.launch.budget, origin=self.launch.origin, listen=listen)
         # What a tool prints must not spoil the answer on stdout.
-        with redirect_stdout(sys.stderr), LiveView() as view, _on_signals(interrupt):
+        with redirect_stdout(sys.stderr), LiveView(self._opening()) as view, _on_signals(interrupt):
             running = asyncio.ensure_future(self.agent._advance(replace(complete, deltas=view.animated)))
             await asyncio.wait([running])
         if running.cancelled():

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from surefoot.agent import Agent
-from surefoot.cli import loading, output
+from surefoot.cli import loading
 from surefoot.cli.options import budget_of
+from surefoot.cli.output import Span
 from surefoot.core.budget import Budget
 from surefoot.core.verdicts import Ask
 from surefoot.errors import SurefootError
@@ -86,12 +87,16 @@ class Launch:
         own: dict[str, Any] = found._options
         return found.replace(tools=[*own["tools"], *tools], guards=[*own["guards"], *self._guards()])
 
+    def opening(self) -> list[list[Span]]:
+        """With SUREFOOT_MODEL set long ago, these lines are the only sign of who is being paid."""
+        if self.agent or not self.model:
+            return []
+        named: list[Span] = [(f"model {self.model}, workspace {self.workspace}", "dim")]
+        return [named, [("note: ", "yellow"), _TINY]] if _is_tiny(self.model) else [named]
+
     def _assistant(self, policy: Policy | None, journal: Journal) -> Agent[Any, str]:
         assert self.model
-        # With SUREFOOT_MODEL set long ago, this line is the only sign of who is being paid.
-        output.note((f"model {self.model}, workspace {self.workspace}", "dim"))
-        if tiny := _is_tiny(self.model):
-            output.note(("note: ", "yellow"), _TINY)
+        tiny = _is_tiny(self.model)
         # Offered write_file, the tiny model ends any question by asking to write nonsense.
         write = not tiny or policy is not None
         return Agent(

@@ -1,11 +1,13 @@
 """The view of a run as it happens, on stderr: a line for each event, and on a terminal a status line."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from typing import TYPE_CHECKING, Any, Self
 
 from surefoot.cli import output
 from surefoot.cli.narration import GUTTER, PHASE_STYLES, narrate, total_of, usage_text
+from surefoot.cli.output import Span
 from surefoot.core.budget import Usage
 from surefoot.journal.feed import Event
 from surefoot.text import one_line
@@ -19,13 +21,17 @@ _NEXT_PHASE = {"task": "plan", "perceived": "plan", "result": "plan", "call": "a
 
 
 class LiveView:
-    """Call it with each event, inside its `with` block. The run's own answer is left to the caller."""
+    """Call it with each event, inside its `with` block. The run's own answer is left to the caller.
 
-    def __init__(self, *, full: bool = False) -> None:
+    A model that cannot be reached gets one line, the caller's. So a failed attempt is told only once the run
+    has got past it, and a pipe gets `opening` and the task only once there is more to tell.
+    """
+
+    def __init__(self, opening: Sequence[Sequence[Span]] = ()) -> None:
         self.animated = output.is_terminal(sys.stderr)  # If so, it has a use for "text" events.
-        self._full = full
+        self._opening, self._held = opening, list[Sequence[Span]]()
         self._undo = ExitStack()
-        self._phase, self._tail = "perceive", ""
+        self._phase, self._tail, self._trouble = "perceive", "", ""
         self._usage: Usage | None = None
 
     def __enter__(self) -> Self:
@@ -55,14 +61,25 @@ class LiveView:
         self.close()
 
     def close(self) -> None:
+        self._release()
         self._undo.close()
 
     def __call__(self, event: Event) -> None:
         self._tail = (self._tail + event.text)[-_TAIL:] if event.type == "text" else ""
+        self._trouble = event.text if event.type == "reset" else ""
         self._phase = _NEXT_PHASE.get(event.type, event.phase)
         if event.type == "usage":
             self._usage = total_of(event)
-        if spans := narrate(event, full=self._full):
+        if event.type == "end" and event.data["reason"] == "model_error":
+            self._held.clear()
+        self._held += filter(None, (*self._opening, narrate(event)))
+        self._opening = ()
+        if event.type != "reset" and (self.animated or event.phase != "perceive"):
+            self._release()
+
+    def _release(self) -> None:
+        lines, self._held = self._held, []
+        for spans in lines:
             output.note(*spans, gutter=GUTTER)
 
     def _status(self) -> "RenderableType":
@@ -71,7 +88,10 @@ class LiveView:
 
         used = f"  {usage_text(self._usage)}" if self._usage else ""
         self._spinner.text = output.styled([(self._phase, PHASE_STYLES[self._phase]), (used, "dim")])
-        passing = Text.from_ansi(self._above.unfinished), output.styled([(one_line(self._tail), "dim")])
+        passing = (
+            Text.from_ansi(self._above.unfinished),
+            output.styled([(one_line(self._tail or self._trouble), "dim")]),
+        )
         return Group(*filter(None, passing), self._spinner)
 
 

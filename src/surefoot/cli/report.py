@@ -118,11 +118,16 @@ def account(result: Result[Any]) -> list[list[Span]]:
 
 def summarise(result: Result[Any], journal: Journal) -> None:
     """On stderr: how the run stands, and what can be done next."""
+    ways = ways_on(journal, result.run_id, result.status, result.reason)
+    if result.reason == "model_error" and not (
+        result.usage.steps or result.actions
+    ):  # Nothing else happened.
+        return output.complain(". ".join([result.message, *ways]))
     for spans in account(result):
         output.note(*spans)
     totals = f": run {one_line(result.run_id)}, {usage_text(result.usage)}"
     output.note(standing(result.status, result.reason), (totals, "dim"))
-    for line in ways_on(journal, result.run_id, result.status, result.reason):
+    for line in ways:
         output.note(line)
 
 

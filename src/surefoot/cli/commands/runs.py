@@ -17,6 +17,7 @@ from surefoot.journal.journal import Journal, RunInfo
 from surefoot.text import one_line
 
 Standing = StrEnum("Standing", "completed stopped waiting failed running interrupted")
+_ELSEWHERE = " (for an agent with a journal of its own, give --journal)"
 
 
 def register(app: typer.Typer) -> None:
@@ -49,7 +50,7 @@ def runs(
             output.print_json([asdict(info) | {"requests": opened.requests(info.run_id)} for info in listed])
         elif not listed:
             matching = " match" if any((wanted, agent, scope, search)) else ""
-            output.note(f"No runs{matching} in {report.place(opened)}.")
+            output.note(f"No runs{matching} in {report.place(opened)}{'' if journal else _ELSEWHERE}.")
         elif waiting:
             for info in listed:
                 _show_wait(opened, info)
@@ -82,7 +83,7 @@ def show(
             tell(event)
 
     with existing_journal(journal) as opened:
-        info = opened.run(run) if run else _newest(opened)
+        info = opened.run(run) if run else _newest(opened, "" if journal else _ELSEWHERE)
         if as_json and not follow:
             happened = {"result": opened.result(info.run_id), "events": opened.events(info.run_id)}
             return output.print_json(asdict(info) | happened)
@@ -97,10 +98,10 @@ def show(
             _show_standing(opened, opened.run(info.run_id))
 
 
-def _newest(journal: Journal) -> RunInfo:
+def _newest(journal: Journal, hint: str) -> RunInfo:
     for info in journal.runs(limit=1):
         return info
-    raise SurefootError(f"there are no runs in {report.place(journal)}; start one with surefoot run")
+    raise SurefootError(f"there are no runs in {report.place(journal)}; start one with surefoot run{hint}")
 
 
 def _when(moment: datetime) -> str:
