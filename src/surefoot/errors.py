@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 class SurefootError(Exception):
@@ -31,7 +31,19 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SurefootError(
-            f"{purpose} needs the '{extra}' extra ({error.name} is missing): "
-            f'in a clone of Surefoot, run pip install ".[{extra}]"'
-        ) from None
+        missing = f"{purpose} needs the '{extra}' extra ({error.name} is missing)"
+        raise SurefootError(f"{missing}: {_how_to_install(extra)}") from None
+
+
+def _how_to_install(extra: str) -> str:
+    """From wherever this copy came: whoever installed a wheel or a git URL has no clone."""
+    import json
+    from importlib import metadata
+
+    with suppress(metadata.PackageNotFoundError, ValueError, KeyError):
+        source = json.loads(metadata.distribution("surefoot").read_text("direct_url.json") or "{}")
+        if vcs := source.get("vcs_info"):
+            return f'run pip install "surefoot[{extra}] @ {vcs["vcs"]}+{source["url"]}@{vcs["commit_id"]}"'
+        if not source.get("dir_info", {}).get("editable"):
+            return f'run pip install "surefoot[{extra}] @ {source["url"]}"'
+    return f'in a clone of Surefoot, run pip install ".[{extra}]"'
