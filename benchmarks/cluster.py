@@ -77,8 +77,9 @@ def cpu(*pids):
 
 def throughput(postgres):
     """From the 20th percentile of the runs' ends to the 90th, so that starting up is left out."""
-    for delay, concurrency, runs in ((0, 20, 600), (1, 20, 300)):
+    for delay, concurrency in ((0, 20), (1, 10)):
         for workers in (1, 2, 3):
+            runs = 100 * workers if delay else 400
             with cluster(postgres, f"--concurrency={concurrency}", delay=delay) as (fleet, _):
                 fleet.submit([str(n) for n in range(runs)])
                 parts = {
@@ -122,7 +123,7 @@ def one_failover(postgres, heartbeat):
 
 
 def storage(postgres):
-    runs = 1000
+    runs = 500
     with cluster(postgres) as (fleet, _):
         url = fleet.env["SUREFOOT_JOURNAL"]
         begin(fleet.journal._database, "creates the tables").release()

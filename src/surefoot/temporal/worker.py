@@ -142,8 +142,8 @@ def worker_for(
         activities=[activities.advance, activities.take_slot],
         # The workflows are ours and hold no user code, so the sandbox would only cost an import for each run.
         workflow_runner=worker.UnsandboxedWorkflowRunner(),
-        # A cached workflow is tied to its worker, and waits on it if that dies. These replay in no time.
-        max_cached_workflows=0,
+        # A workflow's next task waits this long for the worker that had its last, which may be dead.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         interceptors=[_timing(timedelta(seconds=heartbeat))],
         max_concurrent_activities=concurrency,
         max_heartbeat_throttle_interval=timedelta(seconds=heartbeat / 3),
