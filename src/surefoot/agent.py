@@ -13,7 +13,7 @@ from surefoot.guards.policy import Policy
 from surefoot.models import Model, resolve
 from surefoot.runtime.output import Output
 from surefoot.runtime.role import Role
-from surefoot.runtime.runnable import DepsT, JournalLike, OutputT, Runnable, ToolLike, common_options
+from surefoot.runtime.runnable import DepsT, JournalLike, OutputT, Runnable, ToolLike, common_options, listed
 from surefoot.tools.tool import Tool, tool
 
 
@@ -53,7 +53,8 @@ class Agent(Runnable[DepsT, OutputT]):
         compact_at: int | None = None,
         default_guards: bool = True,
     ) -> None:
-        tools, perceive, guards, handoffs = list(tools), list(perceive), list(guards), list(handoffs)
+        tools, perceive = listed("tools", tools), listed("perceive", perceive)
+        guards, handoffs = listed("guards", guards), listed("handoffs", handoffs)
         options = {key: value for key, value in locals().items() if key not in ("self", "__class__")}
         models = [resolve(each) for each in (model if isinstance(model, list | tuple) else [model])]  # type: ignore[arg-type]
         if not models:

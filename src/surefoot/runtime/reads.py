@@ -123,7 +123,10 @@ async def _retried(seat: Seat, tool: Tool, arguments: Arguments, call_id: str) -
                     return span.returned(await invoke(tool.callee.function, **keywords))
         except ToolError:
             raise
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+                raise  # Otherwise what was cancelled is something that the tool awaited, and not the run.
             cause = f"no result within {tool.timeout:g} s" if limit.expired() else describe(error)
             if not _transient(error, tool):
                 raise ToolError(f"{tool.name} failed: {cause}") from None

@@ -24,6 +24,7 @@ from surefoot.runtime.stream import Stream
 from surefoot.runtime.threads import in_thread, run_blocking
 from surefoot.tools.tool import LEGAL_NAME, Tool, Toolset, action
 
+T = TypeVar("T")
 DepsT = TypeVar("DepsT", default=Any)
 OutputT = TypeVar("OutputT", covariant=True, default=str)
 JournalLike = Journal | str | os.PathLike[str] | None
@@ -159,6 +160,12 @@ class Runnable(Generic[DepsT, OutputT]):
                 " caps and idempotency keys, so name one that lasts: journal=... or SUREFOOT_JOURNAL",
                 stacklevel=4,
             )
+
+
+def listed(option: str, given: Iterable[T]) -> list[T]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise SurefootError(f"{option} takes a list, as in {option}=[...], not a {type(given).__name__}")
+    return list(given)
 
 
 def common_options(

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Any, Protocol, get_origin, get_type_hints
+from typing import Annotated, Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.errors import PydanticUserError
@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from surefoot.core.arguments import dotted, scalars
 from surefoot.errors import SurefootError, ToolError
 from surefoot.text import one_line
-from surefoot.tools.context import Context
+from surefoot.tools.hints import context_parameter, hints_of, open_parameters
 
 ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
@@ -61,22 +61,6 @@ def explain(error: ValidationError) -> str:
     return "; ".join(f"{place}: {message}" if place else message for place, message in problems)
 
 
-def context_parameter(function: Callable[..., Any], hints: dict[str, Any]) -> str | None:
-    for name in inspect.signature(function).parameters:
-        hint = hints.get(name, Context if name == "ctx" else None)
-        if Context in (hint, get_origin(hint)):
-            return name
-    return None
-
-
-def hints_of(function: Callable[..., Any], name: str) -> dict[str, Any]:
-    target: Any = getattr(function, "func", function)  # A partial has its function's hints.
-    try:
-        return get_type_hints(target if inspect.isroutine(target) else target.__call__, include_extras=True)
-    except NameError as error:
-        raise SurefootError(f"tool {name}: {error} in its type hints; define that type above it") from None
-
-
 class FunctionSignature:
     def __init__(self, function: Callable[..., Any], name: str, *, untyped: bool = False) -> None:
         hints = hints_of(function, name)
@@ -84,7 +68,7 @@ class FunctionSignature:
         self.description, notes = _documented(function)
         fields: dict[str, Any] = {}
         self._names: dict[str, str] = {}
-        for index, parameter in enumerate(inspect.signature(function).parameters.values()):
+        for index, parameter in enumerate(open_parameters(function)):
             if parameter.name == self.context:
                 continue
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):

@@ -17,7 +17,8 @@ from surefoot.core.messages import ToolSpec
 from surefoot.core.verdicts import Finding
 from surefoot.errors import SurefootError
 from surefoot.tools.context import Context
-from surefoot.tools.signature import FunctionSignature, Signature, context_parameter, hints_of
+from surefoot.tools.hints import context_parameter, hints_of
+from surefoot.tools.signature import FunctionSignature, Signature
 
 P = ParamSpec("P", default=...)
 R = DefaultTypeVar("R", default=Any)

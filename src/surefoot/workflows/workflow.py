@@ -11,8 +11,8 @@ from surefoot.guards.policy import Policy
 from surefoot.runtime.flow import Flow
 from surefoot.runtime.output import Output
 from surefoot.runtime.role import Role
-from surefoot.runtime.runnable import DepsT, JournalLike, OutputT, Runnable, ToolLike, common_options
-from surefoot.tools.signature import hints_of
+from surefoot.runtime.runnable import DepsT, JournalLike, OutputT, Runnable, ToolLike, common_options, listed
+from surefoot.tools.hints import hints_of
 
 Body = Callable[[Flow[Any], str], Awaitable[OutputT]]
 
@@ -34,7 +34,7 @@ class Workflow(Runnable[DepsT, OutputT]):
         budget: Budget | None = None,
         journal: JournalLike = None,
     ) -> None:
-        tools, guards = list(tools), list(guards)
+        tools, guards = listed("tools", tools), listed("guards", guards)
         options = {key: value for key, value in locals().items() if key not in ("self", "__class__")}
         name = name or getattr(function, "__name__", "workflow")
         if not inspect.iscoroutinefunction(function) or len(inspect.signature(function).parameters) < 2:
