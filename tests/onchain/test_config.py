@@ -1,4 +1,5 @@
 import json
+import sys
 from decimal import Decimal
 
 import pytest
@@ -103,6 +104,13 @@ def test_a_key_comes_from_the_environment_and_is_masked_from_then_on(monkeypatch
             key_from_env("PLAIN")
     with pytest.raises(SurefootError, match=r"\$NO_SUCH_KEY is not set"):
         key_from_env("NO_SUCH_KEY")
+
+
+def test_deep_nesting_is_refused_though_a_dependency_lifts_the_recursion_limit(tmp_path):
+    assert sys.getrecursionlimit() < 10_000  # Or else the rest would crash the interpreter.
+    (tmp_path / "key.json").write_text("[" * 99_000)
+    with pytest.raises(SurefootError, match="not a keystore"):
+        key_from_keystore(tmp_path / "key.json")
 
 
 def test_a_keystore_opens_with_its_password_only(tmp_path, monkeypatch):
