@@ -95,13 +95,16 @@ def test_bad_input_gets_one_line(box, configure, surefoot, tmp_path):
 
 
 @pytest.mark.usefixtures("npm")
-def test_a_schedule_runs_on_the_sandbox_whose_chain_ends_with_its_process(surefoot, tmp_path):
+def test_a_schedule_runs_on_the_sandbox_whose_chain_ends_with_its_process(surefoot, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
     def start(line):
         return subprocess.Popen([*COMMAND, *line.split()], stdout=subprocess.PIPE, text=True)
 
     with start("yield sandbox") as sandbox:
         try:
             node = Node(re.search(r"http://\S+", sandbox.stdout.readline())[0])
+            [folder] = tmp_path.glob("surefoot-anvil-*")
             with (tmp_path / "yield.toml").open("a") as config:
                 config.write("confirmations = 1")
             with start("yield run --no-model --json --every 1s") as run:
@@ -113,7 +116,9 @@ def test_a_schedule_runs_on_the_sandbox_whose_chain_ends_with_its_process(surefo
             assert (outcomes, run.returncode) == (["moved", "idle"], 0)
         finally:
             sandbox.kill()
+    deadline = time.monotonic() + PATIENCE
+    while folder.exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
     with pytest.raises(NodeError, match="unreachable"):
-        for _ in range(PATIENCE * 20):
-            node.head()
-            time.sleep(0.05)
+        node.head()

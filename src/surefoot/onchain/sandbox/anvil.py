@@ -18,15 +18,15 @@ from surefoot.onchain.node import Call, Node
 from surefoot.onchain.sandbox.packages import Artifact, anvil_binary
 from surefoot.text import one_line
 
-# Runs a command until its input closes, which it does however this process ends.
-_TETHERED = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill -9 $$) & exec "$@"', "sh"]
+# Takes a folder and a command. Both last until its input closes, which it does however this process ends.
+_TETHERED = ["sh", "-c", 'exec 3<&0; (read _ <&3; kill -9 $$; rm -rf "$0") & exec "$@"']
 
 
 @contextmanager
 def anvil(*, genesis: int, port: int = 0) -> Iterator[str]:
     """Start a chain whose first block is dated `genesis`, and give its URL."""
     binary = anvil_binary()
-    with tempfile.TemporaryDirectory(prefix="surefoot-anvil-") as folder:
+    with tempfile.TemporaryDirectory(prefix="surefoot-anvil-", ignore_cleanup_errors=True) as folder:
         log = Path(folder, "log")
         options = {"host": "127.0.0.1", "port": port, "threads": 1, "accounts": 2, "timestamp": genesis}
         options |= {"cache-path": folder, "prune-history": 256}
@@ -34,7 +34,11 @@ def anvil(*, genesis: int, port: int = 0) -> Iterator[str]:
             command = [str(binary), *(f"--{name}={value}" for name, value in options.items())]
             # In a session of its own, so that after Ctrl-C a transaction can still be seen through.
             process = subprocess.Popen(
-                [*_TETHERED, *command], stdin=subprocess.PIPE, stdout=out, stderr=out, start_new_session=True
+                [*_TETHERED, folder, *command],
+                stdin=subprocess.PIPE,
+                stdout=out,
+                stderr=out,
+                start_new_session=True,
             )
         try:
             deadline = time.monotonic() + 60
