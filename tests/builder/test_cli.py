@@ -48,13 +48,23 @@ def test_a_misspelt_protected_path_is_pointed_out(project, build):
     assert "no committed file matches the protected tests/tset.sh\n" in build("--shifts", "0")[2]
 
 
+def test_what_the_job_will_not_see_or_cannot_protect_is_pointed_out(project, build):
+    project.plan(feature("a", verify="sh ./test_a.sh test_b.sh test_c.sh app.sh", protect=["test_b.sh"]))
+    project.put({"test_a.sh": "", "test_b.sh": "", "app.sh": ""})
+    build("--shifts", "0")
+    project.put({"test_c.sh": "", "notes.txt": ""})
+    assert [line.rpartition("] ")[2] for line in build("Make more", "--shifts", "0")[2].splitlines()] == [
+        "The spec is not read, because the job already has its features.json.",
+        "verifiers will not find the uncommitted test_c.sh",
+        "a shift could rewrite the unprotected test_a.sh",
+    ]
+
+
 @pytest.mark.parametrize("spec", ["Make a.txt", "my spec.md"])
 def test_a_spec_is_text_or_a_file(project, build, tmp_path, monkeypatch, spec):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "my spec.md").write_text("Make a.txt")
-    build(
-        spec, "--shifts", "0", model=ScriptedModel([json.dumps({"features": [feature("a")], "more": False})])
-    )
+    build(spec, "--shifts", "0", model=ScriptedModel([json.dumps({"features": [feature(1)], "more": False})]))
     assert (project / "SPEC.md").read_text() == "Make a.txt\n"
 
 

@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 
 import pytest
 
@@ -39,6 +40,13 @@ def test_a_program_on_the_path_does_not_bring_its_tokens_along(project, sandbox,
     project.plan("a")
     project.build(model := worker(a=[[shell("find ~/.cloud ~/.cargo -type f | sort | xargs cat")]]), shifts=1)
     assert results(model) == ["The command exited with status 0:\ncargocloud"]
+
+
+def test_a_verifier_can_use_the_python_that_runs_the_builder(project, sandbox, tmp_path, monkeypatch):
+    Project(venv := tmp_path / "home/venv").put({"bin/python": ""})
+    monkeypatch.setattr(sys, "prefix", str(venv))
+    project.plan({"id": "a", "description": "Look", "verify": f"test -f {venv}/bin/python"})
+    assert project.build(worker(), shifts=1).passing == 1
 
 
 @pytest.mark.parametrize("network", [False, True])

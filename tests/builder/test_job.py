@@ -120,6 +120,12 @@ def test_the_budget_spans_shifts_and_restarts_and_a_cut_shift_is_not_held_agains
     assert project.build(worker(), budget=Budget(steps=5)).status == "completed"
 
 
+def test_a_job_whose_budget_ends_with_its_last_feature_is_complete(project):
+    project.plan("a")
+    progress = project.build(worker(), budget=Budget(steps=1))
+    assert (progress.status, progress.passing, progress.usage.steps) == ("completed", 1, 1)
+
+
 def test_the_job_never_spends_more_dollars_than_its_budget(project):
     project.plan(*"abcdefgh")
     progress = project.build(worker(price=Price(input=10, output=10)), budget=Budget(usd="0.07"))

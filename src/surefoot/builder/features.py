@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -111,6 +112,15 @@ def render(features: Iterable[Feature]) -> str:
 
 def marked(features: Iterable[Feature], which: Sequence[Feature], status: Status) -> tuple[Feature, ...]:
     return tuple(replace(feature, status=status) if feature in which else feature for feature in features)
+
+
+def named_by(feature: Feature) -> list[str]:
+    """The words of a verifier, any of which may be a path in the project."""
+    return [word.removeprefix("./") for word in re.findall(r"[\w./-]+", feature.verify)]
+
+
+def is_test(path: str) -> bool:
+    return re.search("test|spec|check|verify", path, re.IGNORECASE) is not None
 
 
 def covers(patterns: Iterable[str]) -> Callable[[str], bool]:

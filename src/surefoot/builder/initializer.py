@@ -9,7 +9,18 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from surefoot import Reject, RunView, Stop, guard
-from surefoot.builder.features import LIST, NOTES, SETUP, SPEC, Feature, from_entries, render, unmatched
+from surefoot.builder.features import (
+    LIST,
+    NOTES,
+    SETUP,
+    SPEC,
+    Feature,
+    from_entries,
+    is_test,
+    named_by,
+    render,
+    unmatched,
+)
 from surefoot.builder.progress import Halt
 from surefoot.builder.workshop import Workshop
 from surefoot.errors import SurefootError
@@ -29,7 +40,7 @@ makes in .gitignore."""
 
 
 class Planned(BaseModel):
-    id: str = Field(description="A short name, such as parse-dates")
+    id: str = Field(description="A short name, such as parse-dates", coerce_numbers_to_str=True)
     description: str
     verify: str = Field(description="A shell command that exits with 0 only if the feature works")
     protect: list[str] = Field(default=[], description="The test files that the command relies on")
@@ -146,6 +157,5 @@ async def _fault(shop: Workshop, feature: Feature) -> str | None:
 
 def _protecting_its_tests(feature: Feature, written: set[str]) -> Feature:
     """A file that the initializer wrote and a verifier names is a test, whether or not it was listed."""
-    named = [word.removeprefix("./") for word in re.findall(r"[\w./-]+", feature.verify)]
-    tests = [path for path in named if path in written and re.search("test|spec|check|verify", path, re.I)]
+    tests = [path for path in named_by(feature) if path in written and is_test(path)]
     return replace(feature, protect=tuple(dict.fromkeys([*feature.protect, *tests])))

@@ -3,7 +3,18 @@
 from collections.abc import Callable, Sequence
 
 from surefoot.builder import shift
-from surefoot.builder.features import LIST, NOTES, Feature, Status, marked, protection, render, unmatched
+from surefoot.builder.features import (
+    LIST,
+    NOTES,
+    Feature,
+    Status,
+    is_test,
+    marked,
+    named_by,
+    protection,
+    render,
+    unmatched,
+)
 from surefoot.builder.initializer import initialize
 from surefoot.builder.progress import Halt, Progress, progress_of, standing
 from surefoot.builder.repository import ref_part
@@ -24,10 +35,7 @@ class Job:
     async def run(self, spec: str, shifts: int | None) -> Progress:
         shop = self.shop
         await shop.settle()
-        if self.repository.has_uncommitted_changes():
-            self.tell("uncommitted changes are left as they are; shifts do not see them")
-        if absent := unmatched(self.features, self.repository.files("HEAD")):
-            self.tell(f"no committed file matches the protected {one_line(', '.join(absent), 200)}")
+        self.warn()
         last_shift = None if shifts is None else shop.ledger.shifts + shifts
         try:
             if spec:
@@ -42,6 +50,22 @@ class Job:
             shop.ledger.verified = self.sound or shop.ledger.verified
             shop.ledger.save(self.repository.state)
         return progress_of(end, self.features, shop.ledger)
+
+    def warn(self) -> None:
+        """Point out what would waste shifts, or let one pass without doing the work."""
+        if self.repository.has_uncommitted_changes():
+            self.tell("uncommitted changes are left as they are; shifts do not see them")
+        files, protected = self.repository.files("HEAD"), protection(self.features)
+        named = {path for feature in self.features for path in named_by(feature)}
+        for why, paths in {
+            "no committed file matches the protected": unmatched(self.features, files),
+            "verifiers will not find the uncommitted": named.intersection(self.repository.untracked()),
+            "a shift could rewrite the unprotected": [
+                path for path in named.intersection(files) if is_test(path) and not protected(path)
+            ],
+        }.items():
+            if paths:
+                self.tell(f"{why} {one_line(', '.join(sorted(paths)), 200)}")
 
     async def advance(self, *, may_work: bool) -> bool:
         """Do the one next thing that the repository calls for. False if there is none."""
@@ -91,7 +115,7 @@ class Job:
             self.repository.keep(f"unlanded/{ref_part(feature)}", candidate)
             # A shift that the job's budget cut short may land, but is not held against the feature.
             await self.judge(base, feature, candidate, counts=not exhausted)
-        if exhausted:
+        if exhausted and any(other.status == "failing" for other in self.features):
             raise exhausted
         if not result.usage.steps:
             raise Halt("stopped", result.reason, f"a shift cannot start: {result.message}")

@@ -106,10 +106,7 @@ class Repository:
 
     def adopt(self, features: Sequence[Feature]) -> None:
         """Commit what the job starts from: all of a new repository, else the list and its untracked tests."""
-        git = self.git
-        untracked = git.paths(
-            "ls-files", "--others", "--exclude-standard", *(f"-x{name}" for name in CLUTTER)
-        )
+        git, untracked = self.git, self.untracked()
         if git.maybe("rev-parse", "--quiet", "--verify", "HEAD") is None:
             plain = [
                 p for p in untracked if not (p.endswith("/") or is_secret(p) or is_database(self.folder / p))
@@ -122,6 +119,11 @@ class Repository:
             if len(paths) > 1 or git("status", "--porcelain", "--ignored", "--untracked-files", "--", LIST):
                 git.on_paths(paths, "add", "--force")
                 git.on_paths(paths, "commit", "--quiet", "--only", "--message=Take up the feature list")
+
+    def untracked(self) -> list[str]:
+        return self.git.paths(
+            "ls-files", "--others", "--exclude-standard", *(f"-x{name}" for name in CLUTTER)
+        )
 
     def has_uncommitted_changes(self) -> bool:
         return bool(self.git("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"))

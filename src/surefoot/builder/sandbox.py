@@ -51,8 +51,8 @@ def bubblewrap(repository: Repository, worktree: Path, *, network: bool) -> tupl
 
 
 def _programs(home: Path) -> list[Path]:
-    """The folders on PATH, each with the rest of its installation."""
-    found = {Path(sys.base_prefix), *(home / name for name in _TOOLCHAINS)}
+    """This Python and the folders on PATH, each with the rest of its installation."""
+    found = {Path(sys.prefix), Path(sys.base_prefix), *(home / name for name in _TOOLCHAINS)}
     for folder in (Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)):
         top = folder.relative_to(home).parts[:1] if folder.is_relative_to(home) else ()
         if top and top[0] in _INSTALLATIONS:

@@ -53,6 +53,8 @@ def build(
     if status:
         progress = builder.status(folder)
     else:
+        if spec and (folder / "features.json").exists():
+            output.note("The spec is not read, because the job already has its features.json.")
         with build_view.Bar() as bar:
             progress = builder.Builder(
                 model or options.default_model(),
