@@ -150,8 +150,9 @@ def as_written(value: object) -> str:
 def count(usage: object, *path: str) -> int:
     """A token count from a usage object. Any level may be missing or null."""
     for key in path:
-        usage = usage.get(key) if isinstance(usage, dict) else None
-    return int(usage) if usage and isinstance(usage, int | float) and 0 < usage < 1e12 else 0
+        if not isinstance(usage, dict) or not (usage := usage.get(key)):
+            return 0
+    return int(usage) if isinstance(usage, int | float) and 0 < usage < 1e12 else 0
 
 
 def tokens(input: int, output: int, read: int, write: int, write_1h: int = 0) -> Tokens | None:

@@ -4,7 +4,6 @@ import base64
 import os
 import re
 import ssl
-import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -90,6 +89,8 @@ def checked_headers(headers: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def _proxy(base: SplitResult) -> str | None:
+    import urllib.request  # It brings an HTTP client and a mail parser with it.
+
     proxies = urllib.request.getproxies()
     scheme = base.scheme if base.scheme in proxies else "all"
     if scheme not in proxies or urllib.request.proxy_bypass(base.netloc.rpartition("@")[2]):
