@@ -40,7 +40,8 @@ def main():
         for _ in range(arguments.rounds):  # In turns, so that a busy minute falls on all alike.
             for loop in report.LOOPS:
                 take(loop, "cases", "speed", url, loop=loop)
-        for loop in report.LOOPS:
+        # Two loops take seconds where the rest take tens, so one stall would weigh more on them.
+        for loop in (*report.LOOPS, *("surefoot", "bare_aiohttp") * (arguments.rounds - 1)):
             take(loop, "cases", "crowd", slow_url, loop=loop)
         for steps in report.LENGTHS:
             take(steps, "cases", "storage", url, loop="surefoot", steps=steps)
