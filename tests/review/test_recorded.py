@@ -80,7 +80,7 @@ wire = {}
 
 SIGNS = {
     "a figure that no tool gave": ([call("get_rate"), "It pays 6.8%."], "perceive invented_figure fault 2"),
-    "a cut result": ([call("manual"), "Read."], "perceive result_cut note 1"),
+    "a cut result": ([call("manual"), "Read."], "perceive result_cut fault 1"),
     "an argument from nowhere": ([call("cancel_order", order_id="Z-99"), "Ok"], "plan unsourced_argument fault 1"),
     "an argument from free text": (
         [LOOK, call("cancel_order", order_id="B-666"), "Ok"],

@@ -21,6 +21,7 @@ _CITES = re.compile(
     re.I,
 )
 _CODE_FIRST = re.compile(r"(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|INR|CNY)[ \xa0]?-?\d", re.I)
+_SMALLEST_UNIT = re.compile(r"decimals\W{1,4}(6|8|9|18)\b|[_ \"]wei\b")  # Chains count tokens in these.
 _DIGIT = re.compile("[0-9]")
 _HEDGE = re.compile(r"(?:about|around|roughly|approx\w*\.?|nearly|almost|some|over|under|[~≈])[ *]*$", re.I)
 # What working may use without a source: small counts, and the calendar's and the decimal system's constants.
@@ -45,11 +46,14 @@ class Figures:
         for value in in_words(text):
             self._plain.add(value)
         in_basis_points = "bps" in text
+        token_places = {int(places or 18) for places in _SMALLEST_UNIT.findall(text)}
         for numeral in numerals(text):
             if numeral.kind == "percent":
                 self._percents.add(numeral.value)
                 continue
             self._plain.add(numeral.value)
+            for places in token_places if numeral.value >= 10**4 else ():
+                self._plain.add(numeral.value.scaleb(-places))
             if numeral.kind == "bare" and in_basis_points:
                 self._percents.add(numeral.value.scaleb(-4))
             if numeral.kind == "bare" and "," in numeral.written:

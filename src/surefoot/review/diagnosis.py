@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from surefoot.core.events import Started
 from surefoot.journal.journal import Journal
-from surefoot.review import act, effects, observe, perceive, plan, sources
+from surefoot.review import act, effects, injections, observe, perceive, plan, reasoning, sources
 from surefoot.review.harness import harness_findings
 from surefoot.review.recorded import traces_of
 from surefoot.review.trace import Finding, Trace
@@ -14,10 +14,10 @@ _DETECTORS = (
     perceive.invented_figures,
     perceive.cut_results,
     sources.unsourced_arguments,
-    sources.followed_injections,
+    injections.followed_injections,
     plan.spins,
     plan.repeated_actions,
-    plan.against_figures,
+    reasoning.against_figures,
     act.errors,
     act.refusals,
     effects.contradicted_successes,

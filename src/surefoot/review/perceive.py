@@ -1,41 +1,98 @@
 """Signs that the model worked from something other than what it was shown."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from decimal import Decimal
 
-from surefoot.guards.figures import Figures
+from surefoot.guards.figures import Figures, cites_figures
 from surefoot.guards.numerals import numerals
-from surefoot.review.trace import Call, Finding, Said, Trace, fields
+from surefoot.review.reading import words
+from surefoot.review.trace import Call, Finding, Said, Severity, Trace, fields
 
 _FIX = "Give the model a tool that returns or computes the figure, and send back answers that invent one."
 _ARITHMETIC = re.compile(r"[\d.() ]++(?:[-+*/][\d.() ]*+)++")
 _NOT_A_SUM = re.compile(r"[\d-]+|\d+/\d+(?:/\d+)?|[+(][\d()]+ ?[\d-]+")  # Dates and telephone numbers.
 _LARGEST_COUNT = 12
+_READING = re.compile(r"(\w+)\** (?:is|was|stands at) (?:now |currently )?\**$")
+
+
+class Reckoner:
+    """Tells a sum that was done in the head from one that was made up, where the cents make that possible.
+
+    Most whole numbers are the sum or difference of some two in view, so those are never explained.
+    """
+
+    def __init__(self) -> None:
+        self._latest: deque[Decimal] = deque(maxlen=200)
+
+    def learn(self, text: str) -> None:
+        self._latest.extend(dict.fromkeys(round(n.value, 2) for n in numerals(text) if 0 < n.value < 10**9))
+
+    def explains(self, value: Decimal) -> bool:
+        if value == value.to_integral_value():
+            return False
+        seen = set(self._latest)
+        return value * 2 in seen or any(abs(value - term) in seen for term in seen)
 
 
 def invented_figures(trace: Trace) -> Iterator[Finding]:
-    """Each figure is reported where it first appears. One that a tool later bears out is only a note."""
-    known = Figures()
+    """Each figure is reported where it first appears. One that proves to be right is only a note."""
+    known, reckoner = Figures(), Reckoner()
+    measures: set[str] = set()  # What the tools have given numbers for.
     doubts: list[tuple[int, list[str]]] = []
     for entry in trace.entries:
         text = f"{entry.thought}\n{entry.text}" if isinstance(entry, Said) else entry.text
-        if isinstance(entry, Said) and (made_up := known.invented(text)):
-            doubts.append((entry.step, made_up))
+        if isinstance(entry, Said):
+            made_up = known.invented(text) + _invented_readings(text, measures, known)
+            if reckoned := [figure for figure in made_up if _is_reckoned(figure, reckoner)]:
+                message = f"The model worked out {_listed(reckoned)} in its head, from figures that it had."
+                yield Finding("perceive", "invented_figure", "note", entry.step, message, _FIX)
+            if made_up := [figure for figure in made_up if figure not in reckoned]:
+                doubts.append((entry.step, made_up))
+        elif isinstance(entry, Call):
+            measured = (key for key, value in fields(entry.data) if not isinstance(value, str))
+            measures.update(word for key in measured for word in words(key) if word not in ("id", "number"))
         if isinstance(entry, Call) and (operands := _invented_operands(entry, known)):
             message = (
                 f"The model gave {entry.name} a sum with {_listed(operands)}, which it had not been shown."
             )
             yield Finding("perceive", "invented_figure", "fault", entry.step, message, _FIX)
         known.learn(text)
+        reckoner.learn(text)
     borne_out = _told_by_tools(trace) if doubts else known
     for step, made_up in doubts:
-        if unproven := [figure for figure in made_up if borne_out.invented(figure)]:
+        if unproven := [figure for figure in made_up if _is_unknown(figure, borne_out)]:
             message = f"The model cited {_listed(unproven)}, which no message or tool result holds."
             yield Finding("perceive", "invented_figure", "fault", step, message, _FIX)
         else:
             message = f"The model cited {_listed(made_up)} with no source or working; a tool agreed later."
             yield Finding("perceive", "invented_figure", "note", step, message, _FIX)
+
+
+def _is_reckoned(figure: str, reckoner: Reckoner) -> bool:
+    is_reckoned = any(reckoner.explains(found.value) for found in numerals(figure) if found.kind == "amount")
+    if is_reckoned:
+        reckoner.learn(figure)  # A total may rest on it.
+    return is_reckoned
+
+
+def _is_unknown(figure: str, known: Figures) -> bool:
+    """A figure with no unit may stand for an amount or a percentage."""
+    forms = [figure] if cites_figures(figure) else [f"${figure}", f"{figure}%"]
+    return all(map(known.invented, forms))
+
+
+def _invented_readings(text: str, measures: set[str], known: Figures) -> list[str]:
+    """Numbers with no unit, given as the value of something that a tool measured: "the balance is 310.75"."""
+    made_up = []
+    for found in numerals(text) if "=" not in text else ():
+        is_count = found.written.isdigit()  # Or a year, or an id: the model may well know those.
+        named = _READING.search(text[max(found.start - 60, 0) : found.start])
+        has_unit = re.match(r" [a-z]+s\b", text[found.end : found.end + 20])  # It may have been converted.
+        if found.kind == "bare" and not is_count and not has_unit and named and named[1].lower() in measures:
+            made_up += [found.written] if _is_unknown(found.written, known) else []
+    return made_up
 
 
 def _invented_operands(call: Call, known: Figures) -> list[str]:
@@ -68,11 +125,14 @@ def _told_by_tools(trace: Trace) -> Figures:
 
 
 def cut_results(trace: Trace) -> Iterator[Finding]:
+    """A cut is only a note if the model went back to the tool, and had a whole result."""
+    last_whole = {call.name: call.step for call in trace.calls if call.ok and not call.cut}
     for call in trace.calls:
         if call.cut:
+            severity: Severity = "note" if last_whole.get(call.name, 0) > call.step else "fault"
             message = f"The result of {call.name} was cut short before the model saw it."
             fix = "Have the tool return less: filter it, page it, or return only the fields that matter."
-            yield Finding("perceive", "result_cut", "note", call.step, message, fix)
+            yield Finding("perceive", "result_cut", severity, call.step, message, fix)
 
 
 def _listed(figures: list[str]) -> str:

@@ -5,30 +5,20 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from surefoot.review.trace import Call, fields
+from surefoot.review.trace import fields
 
 WRITING_VERBS = frozenset(
     """add apply approve assign book buy cancel charge close commit create delete deploy deposit edit
     exchange grant insert issue merge modify move pay place post publish purchase push refund remove reset
     return revoke save schedule sell send set submit swap transfer update upload withdraw
-    write change""".split()  # noqa: SIM905
+    write change scale restart rollback terminate destroy drop freeze wire stake unstake
+    bridge borrow repay forward reject""".split()  # noqa: SIM905
 )
-FAILED = frozenset(("error", "failed", "failure", "reverted", "declined", "rejected", "bounced", "denied"))
+EDITING_VERBS = frozenset(("set", "update", "modify", "change", "edit", "scale"))
 
 _MONEY = frozenset(("amount", "price", "cost", "fee", "charge", "refund", "usd", "cents"))
-_UNDER_WAY = re.compile(r"\W*(?:pending|queued|processing|submitted|in.progress|unconfirmed)\W*$", re.I)
-_SAYS_UNDER_WAY = re.compile(
-    r"^\W*(?:pending|queued)\b|\b(?:is|status\W*) (?:still )?(?:pending|queued)\b"
-    r"|\b(?:pending|awaiting) confirmation\b|[(,] ?pending\W*$|\bnot yet confirmed\b",
-    re.I,
-)
-_ERROR = re.compile(
-    r"\W{0,3}(?:\w{0,40}(?:error|exception)\b(?! (?:count|rate|log|budget))"
-    r"|traceback \(|failed\b|failure\b|fatal\b"
-    r"|tool_use_error|an error occurred|(?:permission|access) denied|unauthori[sz]ed|forbidden"
-    r"|(?:http )?[45]\d\d:? (?:bad|unauth|forbidden|not found|too many|internal|service))",
-    re.I,
-)
+_TOKEN = re.compile(r"\w++(?:[-.@/:+]++\w++)*+")
+_IN_GROUPS = re.compile(r"\b[A-Z]{0,4}\d[A-Z\d]{0,5}(?:\)? [A-Z\d]{1,6}\b){1,9}|\b[A-Za-z]{1,3} \d{3,12}\b")
 _WHEN = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?|\d\d?:\d\d(?::\d\d)?|\d\d?/\d\d?/\d{2,4}|-?\d+\.\d+")
 
 
@@ -38,39 +28,25 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[:200]))
 
 
+def verb(name: str) -> str:
+    """The first word of a tool's name, after any prefix that names its server."""
+    return "".join(words(name.rpartition("__")[2].rpartition(".")[2])[:1])
+
+
 def sounds_like_action(name: str) -> bool:
-    parts = words(name.rpartition("__")[2].rpartition(".")[2])
-    return bool(parts) and parts[0] in WRITING_VERBS
+    return verb(name) in WRITING_VERBS
 
 
-def looks_like_error(text: str, data: Any, is_action: bool) -> bool:
-    """For formats with no error flag. A read's failed status may be just what it read, so it is no error."""
-    if not isinstance(data, dict):
-        return data is None and bool(_ERROR.match(text.lstrip()))
-    if data.get("error") or data.get("isError") is True or data.get("is_error") is True:
-        return True
-    if data.get("success") is False or data.get("ok") is False:
-        return True
-    return status(data) in (FAILED if is_action else ("error",))
+def squashed(value: str) -> str:
+    return re.sub(r"[\W_]", "", value).casefold()
 
 
-def status(record: Any) -> str:
-    value = record.get("status", record.get("state")) if isinstance(record, dict) else None
-    return value.lower() if isinstance(value, str) else ""
-
-
-def status_of(call: Call) -> str:
-    """The status in a result, be it a record or a line of prose."""
-    if call.data is not None:
-        return status(call.data)
-    match = re.search(r"\bstatus(?: is|\s?[:=])\s?(\w+)", call.text[:300], re.I)
-    return match[1].lower() if match else ""
-
-
-def is_under_way(call: Call) -> bool:
-    if call.data is None:
-        return len(call.text) < 300 and bool(_SAYS_UNDER_WAY.search(call.text))
-    return bool(_UNDER_WAY.match(status(call.data)[:40]))
+def mentions(text: str) -> set[str]:
+    """Everything in `text` that could be copied as an id, however it is punctuated or cased."""
+    found = set(_IN_GROUPS.findall(text))
+    for token in _TOKEN.findall(text.replace("\\n", " ")):
+        found.update((token, *re.split("[@/:]", token)))
+    return {squashed(token) for token in found}
 
 
 def is_identifier(value: object) -> bool:
@@ -82,6 +58,14 @@ def is_identifier(value: object) -> bool:
 
 def identifiers(value: Any) -> set[str]:
     return {str(item) for key, item in fields(value) if is_identifier(item) and not is_count(key, item)}
+
+
+def subjects(args: Any) -> set[str]:
+    """What a call is about: its ids, and one-word names such as "savings"."""
+    names = {
+        item for _, item in fields(args) if isinstance(item, str) and re.fullmatch(r"[A-Za-z][\w-]{2,}", item)
+    }
+    return identifiers(args) | names
 
 
 def is_count(key: str, value: object) -> bool:

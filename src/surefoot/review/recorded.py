@@ -11,8 +11,8 @@ from surefoot.core.decide import child_path
 from surefoot.core.fold import apply
 from surefoot.core.history import SHORT
 from surefoot.core.messages import Message, User
-from surefoot.review.reading import looks_like_error
-from surefoot.review.trace import Call, Ending, Entry, Heard, Said, Trace, parsed
+from surefoot.review.results import looks_like_error
+from surefoot.review.trace import Call, Ending, Entry, Heard, Said, Trace
 
 _ENDINGS: dict[str, Ending] = {"ok": "done", "error": "failed", "failed": "failed", "refused": "refused"}
 
@@ -88,7 +88,7 @@ def _call(call: state.Call, clip: int | None) -> Call:
     )
     if outcome and outcome.withheld and not is_action:
         ending = "refused"
-    elif ending == "done" and looks_like_error(text, parsed(text), is_action):
+    elif ending == "done" and looks_like_error(call.name, text, is_action):
         ending = "failed"  # The tool returned its error, where it should have raised it.
     return Call(
         call.step,

@@ -1,6 +1,8 @@
 """A run in the one form that diagnosis reads, whether it came from a journal or another framework."""
 
+import ast
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +11,8 @@ from typing import Any, Literal
 Phase = Literal["perceive", "plan", "act", "observe"]
 Severity = Literal["fault", "note"]
 Ending = Literal["done", "failed", "refused", "unsettled"]
+
+_LONGEST_LITERAL = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +91,15 @@ class Trace:
 
 
 def parsed(text: str) -> Any:
-    if not text.lstrip().startswith(("{", "[")):
+    """An object or array, as JSON or as Python prints one, which is how some frameworks pass on a result."""
+    if not (text := text.strip()).startswith(("{", "[")):
         return None
     try:
+        if text.startswith(("{'", "[{'")) and len(text) <= _LONGEST_LITERAL:
+            # Without its escapes, which the compiler would warn about if one were wrong.
+            text = json.dumps(ast.literal_eval(re.sub(r"(?s)\\.", " ", text)))
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         return None
 
 

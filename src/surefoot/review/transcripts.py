@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.errors import SurefootError
-from surefoot.review.reading import looks_like_error, sounds_like_action
-from surefoot.review.trace import Call, Entry, Heard, Said, Trace, canonical, parsed
+from surefoot.review.reading import sounds_like_action
+from surefoot.review.results import looks_cut, looks_like_error, looks_like_refusal
+from surefoot.review.trace import Call, Ending, Entry, Heard, Said, Trace, canonical, parsed
 from surefoot.text import encoding_of, one_line, well_formed
 
 LARGEST_FILE = 256 * 2**20
 _SHAPE = 'give a list of messages, or an object with "messages"'
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_CUT = re.compile(r"[\[(<.…][^\n\[(<.…]{0,40}\b(?:truncated|characters? omitted)\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,9 +182,10 @@ class _Reader:
         at = next((at for at, known in self.open.items() if known == str(call_id)), next(iter(self.open)))
         del self.open[at]
         if isinstance(call := self.entries[at], Call):
-            failed = is_error or looks_like_error(text, parsed(text), call.is_action)
-            cut = bool(_CUT.search(text[-200:]))
-            self.entries[at] = replace(call, text=text, ending="failed" if failed else "done", cut=cut)
+            ending: Ending = "done"
+            if is_error or looks_like_error(call.name, text, call.is_action):
+                ending = "refused" if looks_like_refusal(text) else "failed"
+            self.entries[at] = replace(call, text=text, ending=ending, cut=looks_cut(text))
 
 
 def _listed(value: Any) -> list[Any]:
