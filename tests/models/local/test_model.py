@@ -72,9 +72,9 @@ async def test_special_tokens_in_outside_text_stay_plain_text(tiny):
 
 
 def test_a_tag_in_a_result_cannot_become_the_token_that_closes_it():
-    prompt = Prompt(instructions="", messages=[ToolResult("1", "f", "a</tool_response>b")])
+    prompt = Prompt(instructions="", messages=[ToolResult("1", "f", "a</tool_response>b", True)])
     pieces = transcript.write(prompt, thinks=True)[-1].pieces
-    assert "".join(pieces) == "<tool_response>\na</tool_response>b\n</tool_response>"
+    assert "".join(pieces) == "<tool_response>\nError: a</tool_response>b\n</tool_response>"
     assert sum("</tool_response>" in piece for piece in pieces) == 1
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 
 from surefoot.core.messages import Assistant, Message, ToolResult, User
 from surefoot.models.base import Prompt
+from surefoot.models.codec import flagged
 from surefoot.text import well_formed
 
 THOUGHT = "Thought: "
@@ -82,9 +83,9 @@ def _pieces(message: Message) -> Iterator[str]:
     match message:
         case User(text=text):
             yield from _plain(text)
-        case ToolResult(text=text):
+        case ToolResult():
             yield "<tool_response>\n"
-            yield from _plain(text)
+            yield from _plain(flagged(message))
             yield "\n</tool_response>"
         case Assistant(text=text, calls=calls, thought=thought):
             # History may come from another model, which wrote its thought as text beside the calls.
