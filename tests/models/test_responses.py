@@ -105,3 +105,11 @@ async def test_items_come_from_their_done_events_when_the_last_event_has_none(se
     server.will(events(done, {"type": "response.completed", "response": {"output": None}}))
     reply = await server.model("openai").reply(prompt(), None)
     assert (reply.finish, reply.calls[0].id) == ("stop", "call_a")
+
+
+async def test_a_text_that_comes_with_no_deltas_is_still_shown(server):
+    said = {"type": "message", "content": [{"type": "output_text", "text": "Paid."}]}
+    server.will(events({"type": "response.completed", "response": {"output": [said]}}))
+    shown = []
+    await server.model("openai").reply(prompt(), shown.append)
+    assert shown == ["Paid."]

@@ -41,7 +41,7 @@ async def exchange(
     limits = _STREAM if stream else _WHOLE
     if timeout is not None:
         limits = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, total=timeout)
-    session = await _session()
+    session, shown = await _session(), False
     try:
         async with session.post(
             endpoint.url,
@@ -58,6 +58,7 @@ async def exchange(
                 for text in body.feed(chunk):
                     if on_text:
                         on_text(well_formed(text))
+                        shown = True
             if not response.content.is_eof():
                 # Only a connection that was read to its end is used again, but the reply need not wait long.
                 async with asyncio.timeout(0.25):
@@ -66,7 +67,7 @@ async def exchange(
         if not body.reader.complete:  # Otherwise all that was lost is the usage.
             raise _broken(error, endpoint) from None
     reply = body.finish()
-    if on_text and reply.text and reply.finish != "refusal" and not body.streamed:
+    if on_text and reply.text and reply.finish != "refusal" and not shown:
         on_text(reply.text)
     return reply
 
