@@ -5,6 +5,7 @@ import pytest
 from surefoot import Journal
 from surefoot.cli.app import invoke
 from surefoot.core.messages import Tokens
+from surefoot.errors import SurefootError
 from surefoot.models import Price, Reply
 from surefoot.testing import ScriptedModel
 from tests.cli.shell import Ran, surefoot
@@ -86,6 +87,13 @@ def test_replay_finds_todays_code_of_the_agent_that_began_the_run(tmp_path, requ
     run_id = surefoot("run", "app.py:agent", "Refund", "--json", **options).json["run_id"]
     (tmp_path / "app.py").write_text(APP % 50)
     assert "now reject" in surefoot("replay", run_id, "--journal", "runs.db", **options).out
+
+
+def test_a_pruned_run_is_told_from_a_mistyped_one(run):
+    assert run("export", "r", "--json").out == run("export", "r").out
+    run("prune", "--scope", "ada")
+    with pytest.raises(SurefootError, match="it was pruned"):
+        Journal().run("r")
 
 
 def test_export_writes_the_run_and_then_each_event(run):

@@ -115,3 +115,9 @@ def test_an_empty_file_is_refused(tmp_path):
 def test_named_actions_replace_the_guess_from_verbs():
     assert [call.is_action for call in trace_of(RUN).calls] == [False, True]
     assert [call.is_action for call in trace_of(RUN, ["rate"]).calls] == [True, False]
+
+
+def test_a_first_line_cut_down_to_its_bracket_spoils_no_other(tmp_path):
+    broken, *rest = read(tmp_path, f"[\n{LINE}\n{LINE}\n")
+    assert "line 1" in broken.message
+    assert [trace.entries for trace in rest] == [CLEAN, CLEAN]

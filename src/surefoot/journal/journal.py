@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from surefoot import clock
 from surefoot.core import events as e
-from surefoot.core.arguments import loads
+from surefoot.core.arguments import digest, loads
 from surefoot.core.budget import Usage
 from surefoot.core.fold import apply, fold
 from surefoot.core.result import Request, Result, instant, request_of, result_of
@@ -167,7 +167,7 @@ class Journal:
         rows = self._database.rows(
             "SELECT name FROM runs WHERE agent = ? AND status IN ('running', 'waiting')"
             " AND (status = 'running' OR reason = 'pending' OR EXISTS (SELECT 1 FROM requests"
-            " WHERE run = runs.id AND open = 1 AND (answer IS NOT NULL OR expires < ?))) ORDER BY id",
+            f" WHERE run = runs.id AND {inbox.DUE})) ORDER BY id",
             (agent, clock.now()),
         )
         return [name for (name,) in rows]
@@ -189,6 +189,10 @@ class Journal:
     def _id(self, run_id: str) -> int:
         if rows := self._database.rows("SELECT id FROM runs WHERE name = ?", (run_id,)):
             return int(rows[0][0])
+        if self._database.rows("SELECT 1 FROM tombstones WHERE name = ?", (digest(run_id),)):
+            raise SurefootError(
+                f"there is no run {run_id!r} in {self._database.name} any more: it was pruned"
+            )
         raise SurefootError(
             f"there is no run {run_id!r} in {self._database.name}; check the id and the journal"
         )

@@ -1,9 +1,22 @@
 """Look back at runs: diagnosis, cost and replay. And delete the old ones."""
 
-from surefoot.journal.prune import prune
+from surefoot.journal.prune import Pruned, prune
 from surefoot.review.diagnosis import diagnose
-from surefoot.review.replays import replay
-from surefoot.review.spending import cost
+from surefoot.review.replays import Difference, Replay, replay
+from surefoot.review.spending import Cost, Costs, Outlier, Projection, cost
 from surefoot.review.trace import Finding
 
-__all__ = ["Finding", "cost", "diagnose", "prune", "replay"]
+__all__ = [
+    "Cost",
+    "Costs",
+    "Difference",
+    "Finding",
+    "Outlier",
+    "Projection",
+    "Pruned",
+    "Replay",
+    "cost",
+    "diagnose",
+    "prune",
+    "replay",
+]

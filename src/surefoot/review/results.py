@@ -31,7 +31,8 @@ _SETBACK = re.compile(
     re.I,
 )
 _BY_POLICY = re.compile(
-    r"\b(?:refused|blocked|denied|rejected|not (?:allowed|permitted)) by (?:\w+ ){0,2}(?:policy|guard)"
+    r"^(?:error: )?refused\b"
+    r"|\b(?:refused|blocked|denied|rejected|not (?:allowed|permitted)) by (?:\w+ ){0,2}(?:policy|guard)"
     r"|\bpolicy[ _]?(?:violation|refus|denied|error|:)|\b(?:violates|against) (?:\w+ ){0,2}policy",
     re.I,
 )

@@ -15,6 +15,9 @@ from surefoot.text import encoding_of, one_line, well_formed
 
 LARGEST_FILE = 256 * 2**20
 _SHAPE = 'give a list of messages, or an object with "messages"'
+_WHOLE_LINE = re.compile(
+    r'^(?:\[\{|\{").*[]}]$', re.M
+)  # Of JSON Lines, whose first line may be the broken one.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -46,7 +49,8 @@ def _documents(path: str | Path) -> Iterator[tuple[str, str, Any]]:
         else:
             yield "", "1", whole
         return
-    if text.lstrip().partition("\n")[0].strip() in ("[", "{"):  # One indented document, so one fault.
+    is_indented = text.lstrip().partition("\n")[0].strip() in ("[", "{")
+    if is_indented and not _WHOLE_LINE.search(text):  # One document, so one fault.
         yield "", "1", whole
         return
     loose = []  # A log with one message on each line is a single run.

@@ -187,7 +187,11 @@ def replay(
     output.print_json(found) if as_json else show.replayed(found, first_only=bool(run) and not every_one)
 
 
-def export(run: Annotated[str, typer.Argument(metavar="RUN")], journal: JournalOption = None) -> None:
+def export(
+    run: Annotated[str, typer.Argument(metavar="RUN")],
+    journal: JournalOption = None,
+    _json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+) -> None:
     """Write a run as JSON Lines, for an audit."""
     from surefoot.review import audit
 

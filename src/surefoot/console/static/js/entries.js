@@ -13,7 +13,7 @@ const VERDICTS = {
   finding: ["noticed something"],
   note: ["told the model"],
   replace: ["replaced it"],
-  ask: ["asked for a person", "warn"],
+  ask: ["calls for a person", "warn"],
   reject: ["refused it", "bad"],
   stop: ["stopped the run", "bad"],
 };
