@@ -15,6 +15,9 @@ from surefoot.journal.store import is_attempting, is_live
 
 # True of a row of `runs` that nothing can drive any further.
 FINAL = "(runs.reason IN ('answer', 'guard', 'operator'))"
+# True of a request, beside its run, that needs no person any more. It takes the time now.
+# A stop counts, since one that comes as the driver is leaving finds the run live, and leaves it waiting.
+DUE = "open = 1 AND (answer IS NOT NULL OR expires < ? OR (stop IS NOT NULL AND reason = 'approval'))"
 
 
 def _event(request_id: str, answer: Answer) -> Answered:
