@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 COMMAND = [sys.executable, "-m", "surefoot"]
 PATIENCE = 120
-_CACHED = {"PYTHONDONTWRITEBYTECODE": ""}  # Or each process would compile the package again.
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def surefoot(*arguments, cwd=None, env=None, input=""):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | _CACHED | (env or {}),
+        env=os.environ | (env or {}),
         input=input if isinstance(input, bytes) else input.encode(),
         capture_output=True,
         timeout=PATIENCE,
@@ -56,7 +55,7 @@ class Terminal:
         self.process = pexpect.spawn(
             COMMAND[0],
             [*COMMAND[1:], *map(str, arguments)],
-            env=os.environ | _CACHED | {"TERM": "xterm-256color", "NO_COLOR": ""} | (env or {}),
+            env=os.environ | {"TERM": "xterm-256color", "NO_COLOR": ""} | (env or {}),
             encoding="utf-8",
             timeout=PATIENCE,
             dimensions=(40, 120),

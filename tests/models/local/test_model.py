@@ -12,7 +12,8 @@ import pytest
 from surefoot.core.messages import Tokens, ToolResult, ToolSpec, User
 from surefoot.errors import SurefootError
 from surefoot.models.base import Model, ModelError, Prompt
-from surefoot.models.local import LocalModel, engine, tiny_gguf, transcript
+from surefoot.models.local import LocalModel, engine, transcript
+from surefoot.models.local.weights import tiny_gguf
 
 # No decoder finishes this in the time that a test may take.
 ENDLESS = {
@@ -48,8 +49,8 @@ async def test_an_answer_is_streamed_and_its_tokens_are_counted(tiny):
 
 
 async def test_a_reply_that_reaches_its_limit_says_that_it_was_cut(tiny):
-    reply = await tiny.reply(ask("Go.", tools=[ToolSpec("f", "", ENDLESS)], max_output=25), None)
-    assert (reply.finish, reply.tokens.output) == ("cut", 25)
+    reply = await tiny.reply(ask("Go.", tools=[ToolSpec("f", "", ENDLESS)], max_output=8), None)
+    assert (reply.finish, reply.tokens.output) == ("cut", 8)
 
 
 @pytest.mark.parametrize("words", [9_000, 2_000_000])
@@ -115,7 +116,8 @@ PROGRAM = f"""
 import asyncio
 from surefoot.core.messages import User
 from surefoot.models.base import Prompt
-from surefoot.models.local import LocalModel, engine, tiny_gguf
+from surefoot.models.local import LocalModel, engine
+from surefoot.models.local.weights import tiny_gguf
 
 def announce(text):
     print(engine.shared(tiny_gguf(), 8192).process.args[4], flush=True)
