@@ -130,6 +130,22 @@ async def test_a_key_makes_it_safe_to_send_a_lost_workers_action_again_but_not_t
     assert before + after == before * sends
 
 
+async def test_a_lost_workers_action_is_not_given_up_when_its_resend_fails_either(postgres_url):
+    async def outage():
+        raise ConnectionError
+
+    lost, before = payer(postgres_url, effect=crash)
+    with pytest.raises(Crash):
+        await lost.run("Pay.", run_id="a")
+    agent, after = payer(postgres_url, "max_calls_per_day = 1", effect=outage)
+    agent._role.tools[0].check(lambda: Failed() if after else Resend())
+    for _ in range(2):  # The second driver knows it from the journal alone.
+        [request] = (await agent.run(run_id="a")).requests
+        assert "may yet finish it" in request.why
+    await agent.run("Pay.")  # Its reservation stands, so the cap refuses this one.
+    assert after == before
+
+
 async def test_a_migrated_run_is_sent_again_under_its_old_key_and_only_from_the_new_journal(
     tmp_path, postgres_url
 ):

@@ -70,6 +70,7 @@ def apply(run: Run, record: e.Record, past: Past | None = None) -> None:
             if (action := call.action) is None:
                 call.action = Action(event, at, at, at)
             else:
+                action.astray |= not (action.ending and action.ending.over)
                 action.attempts, action.ending = action.attempts + 1, None
                 action.attempted = action.heard = at
         case e.Saved() | e.Attempted() | e.Settled():

@@ -31,6 +31,7 @@ class Action:
     heard: float  # When that one last showed signs of life.
     attempts: int = 1
     ending: Attempted | None = None  # Of the latest attempt. None while it runs, and after a crash.
+    astray: bool = False  # An earlier attempt was never seen to end, so it may still land.
     saved: dict[str, Any] = field(default_factory=dict)
     resolution: Answered | None = None  # What a person said of an unknown outcome.
     done: bool | None = None  # None until it is known.

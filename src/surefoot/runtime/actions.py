@@ -190,7 +190,8 @@ class Landing:
             if running:
                 return Pending("its function is still running")
             # A key makes a second call harmless. It does not keep the first from landing after a `Failed`.
-            if not (action.ending.over or said or (isinstance(finding, Resend) and self._idempotent())):
+            over = action.ending.over and not action.astray
+            if not (over or said or (isinstance(finding, Resend) and self._idempotent())):
                 return Ask("the worker that began it was lost, and may yet finish it")
         return finding
 
