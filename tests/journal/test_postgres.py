@@ -1,5 +1,6 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -144,3 +145,29 @@ def test_a_wrong_url_gets_one_line_without_its_password(postgres_server, given, 
     with pytest.raises(SurefootError, match=complaint) as raised:
         Journal(given.format(open=postgres_server.port, closed=free_port())).runs()
     assert "hunter2" not in str(raised.value) and "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "host=db user=ann password=hunter2 dbname=runs",
+        "ann:hunter2@db/runs",
+        Path("postgresql://ann:hunter2@db/runs"),  # It drops one of the slashes.
+    ],
+)
+def test_a_server_s_address_is_never_taken_for_a_file(given):
+    with pytest.raises(SurefootError, match="is no URL") as raised:
+        Journal(given)
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        ("ann:hun?ter:2@db:5433/runs?sslmode=verify-full", "ann@db:5433/runs?sslmode=verify-full"),
+        ("/runs?password=hunter2&host=/run/pg&sslpassword=hunter2", "/runs?host=/run/pg"),
+        ("[::1]:5432,db:5433/runs?p%61ssword=hunter2", "[::1]:5432,db:5433/runs"),
+    ],
+)
+def test_its_name_is_its_url_without_the_secrets(given, shown):
+    assert Journal(f"postgresql://{given}")._database.name == f"postgresql://{shown}"

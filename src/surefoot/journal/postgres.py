@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 import time
 import uuid
@@ -36,6 +37,7 @@ _DEFAULTS = {
     "keepalives_interval": "5",
     "tcp_user_timeout": "30000",
 }
+_SHOWN = {"host", "hostaddr", "port", "dbname", "user", "service", "sslmode", "sslrootcert"}
 _FIXES = {
     "25006": "it is read-only; name the primary server",
     "42501": "this role may not use it; grant it the schema 'surefoot', or CREATE on the database",
@@ -84,8 +86,7 @@ class PostgreSQL:
                 " with any of @ / % in the password percent-encoded"
             )
         secrets.register(given.get("password", ""))
-        address = ":".join(filter(None, (given.get("host"), given.get("port"))))
-        self.name = f"postgresql://{address}/{given.get('dbname', '')}"
+        self.name = f"postgresql://{_without_secrets(rest)}"
         # Parameters are bound here, so each statement reaches the server as one message. A process that
         # freezes halfway through sending it then still counts as idle, and STALL applies.
         self._options: dict[str, Any] = _DEFAULTS | given
@@ -242,6 +243,13 @@ _inherited: list[object] = []
 def connect(url: str) -> PostgreSQL:
     """The process's one adapter for `url`, so that an agent built for each request opens no new pool."""
     return _by_url.get(url) or _by_url.setdefault(url, PostgreSQL(url))
+
+
+def _without_secrets(address: str) -> str:
+    """Enough of a URL for a command that is pasted to reach the same server, as the same role, as safely."""
+    address, _, query = re.sub(r"^([^:/@]*):[^/@]*@", r"\1@", address).partition("?")
+    options = "&".join(option for option in query.split("&") if option.partition("=")[0] in _SHOWN)
+    return f"{address}?{options}" if options else address
 
 
 def _after_fork() -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,12 @@ from surefoot.journal.sqlite import SQLite
 
 TASK_PREVIEW = 120
 
+# Taken for a path, any of these would become a private journal with fresh caps, and a password in its name.
+_MEANT_FOR_A_SERVER = re.compile(
+    r"\s*(postgres(ql)?:|[^/\\\s:]+:[^/\\\s]*@|(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=)",
+    re.IGNORECASE,
+)
+
 
 def open_database(url: str | os.PathLike[str]) -> Database:
     url = os.fspath(url)
@@ -31,6 +38,11 @@ def open_database(url: str | os.PathLike[str]) -> Database:
     if "://" in url or not url.strip():
         given = f"{url.partition('://')[0]}://" if url.strip() else "an empty name"
         raise SurefootError(f'a journal is a file\'s path, a postgresql:// URL or ":memory:", not {given}')
+    if _MEANT_FOR_A_SERVER.match(url):
+        raise SurefootError(
+            "the journal looks like a database's address, but is no URL;"
+            " write it as the string postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+        )
     return SQLite(url)
 
 
