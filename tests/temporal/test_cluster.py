@@ -8,7 +8,20 @@ from datetime import UTC, datetime
 import pytest
 from temporalio.client import WorkflowExecutionStatus
 
-from surefoot import Agent, Approve, Done, Pending, Policy, Replace, SurefootError, action, guard
+from surefoot import (
+    Agent,
+    Approve,
+    Ask,
+    Done,
+    Pending,
+    Policy,
+    Reject,
+    Replace,
+    RunBusy,
+    SurefootError,
+    action,
+    guard,
+)
 from surefoot.models import ModelError
 from surefoot.runtime.order import Order
 from surefoot.schedule import Schedule
@@ -121,10 +134,55 @@ async def test_a_run_is_found_though_its_submitter_died_and_is_checked_until_it_
     monkeypatch.setattr(outbox, "STRAY", 0.01)
     findings = iter([Pending(), Done()])
     agent._role.tools[0].check(lambda: next(findings))
-    await agent._advance(Order("Pay.", "a", submit=True, origin=outbox.MARK))
+    monkeypatch.setattr(outbox, "SWEEP", 1)
+    for run_id in ("stuck", "a"):
+        await agent._advance(Order("Pay.", run_id, submit=True, origin=outbox.MARK))
+    held = agent.journal._database.lock("run:stuck")  # It stays the oldest, and must not hide the other.
     async with serving(cluster, agent):
-        assert (await cluster.result(agent, "a")).status == "completed"
+        await eventually(lambda: agent.journal.run("a").status == "completed")
+    held.release()
     assert len(paid) == 1
+
+
+async def test_a_stop_that_comes_as_the_driver_leaves_wakes_its_run(cluster, agent):
+    agent = agent.replace(policy=None)
+    await agent._advance(Order("Pay.", "a", origin=outbox.MARK))
+    leaving = agent.journal._database.lock("run:a")
+    agent.journal.stop("a")
+    leaving.release()
+    assert agent.journal._ready(agent.name) == ["a"]
+    async with serving(cluster, agent):
+        await eventually(lambda: agent.journal.run("a").reason == "operator")
+
+
+async def test_someone_is_told_of_a_task_that_an_input_guard_holds_or_refuses(cluster, agent, paid):
+    @guard("input")
+    def wary(run, task):
+        return Ask("odd") if task == "odd" else Reject("bad")
+
+    agent = agent.replace(guards=[wary])
+    with Receiver() as receiver:
+        async with serving(cluster, agent, notify=receiver.url):
+            for task in ("odd", "bad"):
+                await cluster.result(agent, await cluster.submit(agent, task, run_id=task))
+    assert receiver.told("run_id", "event") == [("odd", "waiting"), ("bad", "stopped")] and not paid
+
+
+async def test_a_turn_waits_for_the_queued_one_before_it_and_so_sees_what_it_did(cluster, agent):
+    def pay_when_asked(prompt):
+        return call("pay", to="ann") if prompt.messages[-1].text.startswith("Pay") else "Done."
+
+    agent = agent.replace(model=ScriptedModel(pay_when_asked))
+    await cluster.submit(agent, "Pay.", run_id="dropped", conversation="c")
+    agent.journal.stop("dropped")
+    await cluster.submit(agent, "Pay.", run_id="a", conversation="c")
+    with pytest.raises(RunBusy, match="run a, that no worker has taken up"):
+        await agent.run("Pay, please.", conversation="c")
+    second = asyncio.create_task(cluster.submit(agent, "Pay, please.", run_id="b", conversation="c"))
+    async with serving(cluster, agent):
+        await cluster.result(agent, await second)
+    assert "Done." in [message.text for message in agent._role.models[0].prompts[-1].messages]
+    assert [run.run_id for run in agent.journal.runs()] == ["b", "a", "dropped"]
 
 
 async def test_a_request_that_expires_wakes_its_run(cluster, agent, paid):
@@ -221,6 +279,7 @@ async def test_a_wrong_set_up_is_explained(cluster, agent):
         (cluster.submit(agent, run_id="absent"), "there is no run"),
         (cluster.submit(agent.replace(deps=lambda: 1 / 0), "Pay."), "ZeroDivisionError"),
         (cluster.serve(agent.replace(journal=":memory:")), "needs a journal"),
+        (cluster.schedule(Schedule(agent, "Pay.", cron="0 9 L * *")), "Temporal has no L"),
         (cluster.serve(agent, agent), "name= of its own"),
     ]:
         with pytest.raises(SurefootError, match=complaint):

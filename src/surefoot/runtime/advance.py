@@ -11,7 +11,7 @@ from surefoot.core.arguments import digest
 from surefoot.core.budget import Budget, overridden
 from surefoot.core.decide import halted, out_of_time
 from surefoot.core.result import Result, result_of
-from surefoot.errors import SurefootError
+from surefoot.errors import RunBusy, SurefootError
 from surefoot.journal import inbox, store
 from surefoot.journal.database import Database
 from surefoot.journal.store import Claim
@@ -79,6 +79,8 @@ def _open(role: Role, database: Database, order: Order, claims: list[Claim]) -> 
         assert isinstance(started, e.Started)
     else:
         turns, summary = earlier_turns(claim) if claim.conversation else ((), "")
+        if turns:
+            _check_taken_up(claim, *turns[-1])
         started = e.Started(role.name, role.kind, digest(order.task or ""), role.briefing, turns, summary)
     log = Log(claim, records, past_of(database, started), order.listen)
     if not records:
@@ -87,6 +89,16 @@ def _open(role: Role, database: Database, order: Order, claims: list[Claim]) -> 
         log.record("", e.Woke())
         people.take_in(log, claim.inbox())
     return log
+
+
+def _check_taken_up(claim: Claim, turn: str, seq: int) -> None:
+    """A run's history is fixed when it begins. Behind a queued turn, it would never see what that one does."""
+    for (run,) in claim.database.rows("SELECT id FROM runs WHERE name = ? AND reason = 'pending'", (turn,)):
+        if store.read_events(claim.database, run, after=seq - 1)[0].event == SUBMITTED:
+            raise RunBusy(
+                f"conversation {claim.conversation} has a turn, run {turn}, that no worker has taken up yet;"
+                " wait for it, or stop it"
+            )
 
 
 def _check_same(claim: Claim, role: Role, order: Order, records: list[e.Record]) -> None:

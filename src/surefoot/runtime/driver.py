@@ -89,9 +89,9 @@ async def _take_task(seat: Seat) -> None:
         )
     rulings, task = await judge(seat, "input", seat.task, check=checked_task)
     seat.record(e.Tasked(task))
-    if seat.kit.guards["input"] and people.rule(seat, "input", rulings, {"task": task}) != "allow":
-        return
-    if seat.session.order.submit and not seat.track.path:
+    if seat.kit.guards["input"]:
+        people.rule(seat, "input", rulings, {"task": task})
+    if seat.session.order.submit and not seat.track.path:  # Whatever was ruled: a worker will tell of it.
         raise Halt(SUBMITTED)
 
 

@@ -88,8 +88,8 @@ class Cluster:
                 return result
             await asyncio.sleep(outbox.POLL)
 
-    async def schedule(self, schedule: Schedule) -> None:
-        """Create the Temporal Schedule of that name, or change it. One that was paused stays so."""
+    async def schedule(self, schedule: Schedule) -> bool:
+        """Create the Temporal Schedule of that name, or change it and return False. A paused one stays so."""
         name, timetable = f"surefoot/{schedule.name}", schedule._timetable
         plan = Plan(schedule.name, schedule.task, schedule.scope, **asdict(timetable))
         wanted = temporal.Schedule(
@@ -110,6 +110,8 @@ class Cluster:
                 )
             except temporal.ScheduleAlreadyRunningError:
                 await self._client.get_schedule_handle(name).update(change, rpc_timeout=PATIENCE)
+                return False
+        return True
 
     async def serve(
         self,
@@ -191,10 +193,10 @@ async def _journal_task(agent: Runnable[Any, Any], order: Order) -> None:
     while not await in_thread(lambda: _is_journaled(agent, order)):
         try:
             result = await agent._advance(order)
-        except RunBusy:  # Another submitter has it, and may yet die without storing the task.
+        except RunBusy:  # An earlier turn is ahead, or another submitter has it and may yet die.
             if time.monotonic() > deadline:
                 raise
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(outbox.POLL)
         else:
             if result.status == "failed":
                 raise SurefootError(f"run {result.run_id} was not submitted: {result.message}")
@@ -217,6 +219,10 @@ def _spec(timetable: Timetable) -> temporal.ScheduleSpec:
             intervals=[temporal.ScheduleIntervalSpec(timedelta(seconds=timetable.every))]
         )
     minute, hour, day, month, weekday = timetable.cron.split()
+    if "L" in (day + weekday).upper():
+        raise SurefootError(
+            f"cron {timetable.cron!r}: Temporal has no L; name the days, or leave out --temporal"
+        )
     expressions = [timetable.cron]
     if not (day.startswith("*") or weekday.startswith("*")):  # Cron takes either; Temporal would want both.
         expressions = [f"{minute} {hour} {day} {month} *", f"{minute} {hour} * {month} {weekday}"]
