@@ -5,8 +5,7 @@ import os
 import signal
 import sys
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -15,6 +14,7 @@ import typer
 from surefoot.cli import answering, output, report
 from surefoot.cli.launch import Launch
 from surefoot.cli.live import LiveView
+from surefoot.cli.signals import on_signals
 from surefoot.core.result import Result
 from surefoot.errors import SurefootError
 from surefoot.journal.feed import Event
@@ -22,8 +22,6 @@ from surefoot.journal.journal import Journal
 from surefoot.runtime.order import Order
 from surefoot.runtime.runnable import Runnable
 from surefoot.text import well_formed
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Interrupted(typer.Exit):
@@ -87,8 +85,6 @@ class Sitting:
     async def _advance(self, order: Order) -> Result[Any]:
         complete = order.checked()
         run_id, acting, heard = str(complete.run_id), False, False
-        received: list[int] = []
-        terminals = list(filter(os.isatty, (1, 2)))
 
         def listen(event: Event) -> None:
             nonlocal acting, heard
@@ -98,23 +94,22 @@ class Sitting:
             acting = event.type == "intent" or (acting and event.type not in ("result", "end"))
             view(event)
 
-        def interrupt(number: int) -> None:
-            if number == signal.SIGHUP:  # The terminal has gone, and may say so more than once.
-                for descriptor in terminals:
-                    output.discard(descriptor)
-            elif received:
-                view.close()
-                self._say_how(run_id)
-                os._exit(128 + number)  # A tool's thread cannot be stopped. To the journal this is a crash.
-            if not received:
-                received.append(number)
-                running.cancel()
-                if acting:
-                    output.note("Seeing the action through first. Ctrl-C again leaves at once.")
+        def wind_down() -> None:
+            running.cancel()
+            if acting:
+                output.note("Seeing the action through first. Ctrl-C again leaves at once.")
+
+        def last_words() -> None:
+            view.close()
+            self._say_how(run_id)
 
         complete = replace(complete, budget=self.launch.budget, origin=self.launch.origin, listen=listen)
         # What a tool prints must not spoil the answer on stdout.
-        with redirect_stdout(sys.stderr), LiveView(self._opening()) as view, _on_signals(interrupt):
+        with (
+            redirect_stdout(sys.stderr),
+            LiveView(self._opening()) as view,
+            on_signals(wind_down, last_words) as received,
+        ):
             running = asyncio.ensure_future(self.agent._advance(replace(complete, deltas=view.animated)))
             await asyncio.wait([running])
         if running.cancelled():
@@ -137,19 +132,6 @@ class Sitting:
         output.note(("interrupted", "yellow"), f": run {run_id}")
         for line in report.ways_on(journal, run_id, "interrupted"):
             output.note(line)
-
-
-@contextmanager
-def _on_signals(react: Callable[[int], None]) -> Iterator[None]:
-    loop = asyncio.get_running_loop()
-    heeded = [number for number in _SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    for number in heeded:
-        loop.add_signal_handler(number, react, number)
-    try:
-        yield
-    finally:
-        for number in heeded:
-            loop.remove_signal_handler(number)
 
 
 def _next_line() -> str | None:

@@ -2,12 +2,11 @@
 
 import asyncio
 import logging
-import os
-import signal
 from collections.abc import Coroutine
 from typing import Any
 
 from surefoot.cli import output
+from surefoot.cli.signals import on_signals
 from surefoot.text import one_line
 
 
@@ -17,25 +16,20 @@ class _Lines(logging.Handler):
 
 
 def until_signalled(work: Coroutine[Any, Any, None]) -> None:
-    """The first SIGTERM or Ctrl-C winds `work` down, which sees started actions through. The next leaves."""
+    """A signal cancels `work`, which sees started actions through."""
 
     async def main() -> None:
         task = asyncio.create_task(work)
 
-        def react(number: int) -> None:
-            if signalled:
-                os._exit(128 + number)  # To the journal that is a crash.
-            signalled.append(number)
+        def wind_down() -> None:
             output.note("Finishing what is under way. Ctrl-C again leaves at once.")
             task.cancel()
 
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, react, number)
-        await asyncio.wait([task])
+        with on_signals(wind_down):
+            await asyncio.wait([task])
         if not task.cancelled():
             task.result()
 
-    signalled: list[int] = []
     log, lines = logging.getLogger("surefoot"), _Lines()
     level = log.level
     if not log.hasHandlers():  # Else the agent's module has set up logging in its own way.
