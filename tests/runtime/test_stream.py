@@ -75,3 +75,20 @@ async def test_breaking_at_the_end_keeps_the_result():
             if event.type == "end":
                 break
     assert run.result.output == "Hello."
+
+
+async def test_a_client_that_comes_back_hears_how_the_run_stands():
+    agent = scripted(["Hello."])
+    first, _ = await heard(agent, run_id="done")
+    again, result = await heard(agent, run_id="done")
+    assert [(event.type, event.text) for event in again] == [
+        ("text", "Hello."),
+        ("answer", "Hello."),
+        ("end", ""),
+    ]
+    assert (again[1:], result.usage.steps) == (first[-2:], 1)
+
+    agent = scripted([call("pay", to="ann")], Bank().action())
+    first, _ = await heard(agent, run_id="waits")
+    again, result = await heard(agent, run_id="waits")
+    assert (again, result.reason) == (first[-1:], "approval")

@@ -113,7 +113,8 @@ class Runnable(Generic[DepsT, OutputT]):
         answers: Mapping[str, Answer] | None = None,
     ) -> Stream[OutputT]:
         """`run`, with its events as they happen: `async with agent.stream(task) as run: async for ...`."""
-        return self._stream(Order(task, run_id, scope, deps, budget, conversation, answers, deltas=True))
+        order = Order(task, run_id, scope, deps, budget, conversation, answers, deltas=True)
+        return Stream(order.checked(), self._advance, self.journal)
 
     async def resume_ready(self) -> list[Result[OutputT]]:
         """Advance each of its runs that was answered, is pending or lost its process, oldest first."""
@@ -147,9 +148,6 @@ class Runnable(Generic[DepsT, OutputT]):
         if self._journal is None and not os.environ.get("SUREFOOT_JOURNAL"):
             self._warn_of_a_new_default()
         return advance(self._role, self.journal._database, order, on_claim)
-
-    def _stream(self, order: Order) -> Stream[OutputT]:
-        return Stream(order.checked(), self._advance)
 
     def _warn_of_a_new_default(self) -> None:
         roles = self._role.reachable(children=True)

@@ -8,8 +8,10 @@ from typing import Any, Generic, Self
 from surefoot.core.result import OutputT, Result
 from surefoot.errors import SurefootError
 from surefoot.journal.feed import Event
+from surefoot.journal.journal import Journal
 from surefoot.runtime.order import Order
 from surefoot.runtime.reads import call_off
+from surefoot.runtime.threads import in_thread
 
 
 class Stream(Generic[OutputT]):
@@ -19,10 +21,11 @@ class Stream(Generic[OutputT]):
         self,
         order: Order,
         advance: Callable[[Order, Callable[[], None]], Coroutine[Any, Any, Result[OutputT]]],
+        journal: Journal,
     ) -> None:
         assert order.run_id is not None
         self.run_id = order.run_id
-        self._order, self._advance = order, advance
+        self._order, self._advance, self._journal = order, advance, journal
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._task: asyncio.Task[Result[OutputT]] | None = None
         self._over = False
@@ -37,9 +40,7 @@ class Stream(Generic[OutputT]):
 
     async def __aenter__(self) -> Self:
         claimed = asyncio.Event()
-        task = self._task = asyncio.create_task(
-            self._advance(replace(self._order, listen=self._hear), claimed.set)
-        )
+        task = self._task = asyncio.create_task(self._drive(claimed.set))
         task.add_done_callback(lambda _: claimed.set())
         task.add_done_callback(lambda _: self._events.put_nowait(None))
         try:
@@ -70,8 +71,18 @@ class Stream(Generic[OutputT]):
             self._task.result()
         raise StopAsyncIteration
 
+    async def _drive(self, on_claim: Callable[[], None]) -> Result[OutputT]:
+        result = await self._advance(replace(self._order, listen=self._hear), on_claim)
+        if not self._over:  # It was at rest already. A client that comes back still has to hear how it ended.
+            events = await in_thread(lambda: self._journal.events(self.run_id))
+            last = {event.type: event for event in events if not event.path}
+            if answer := last.get("answer"):
+                self._hear(replace(answer, type="text", phase="plan"))
+                self._hear(answer)
+            if end := last.get("end"):
+                self._hear(end)
+        return result
+
     def _hear(self, event: Event) -> None:
         self._over = event.type == "end" and not event.path
         self._events.put_nowait(event)
-        if self._order.listen:
-            self._order.listen(event)
