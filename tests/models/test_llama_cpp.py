@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from surefoot.models import HostedModel, ModelError, Prompt, ToolSpec, User
-from surefoot.models.local import tiny_gguf
+from surefoot.models.local.weights import tiny_gguf
 from tests.models.stand_in import KEY
 from tests.models.test_replies import after
 

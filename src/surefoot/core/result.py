@@ -28,6 +28,10 @@ class Request:
     about: Moment | Literal["outcome"] = "call"  # After "result", the tool has run, and its result is held.
     expires: datetime | None = None
 
+    def to_json(self) -> dict[str, Any]:
+        """The fields, as plain JSON values."""
+        return to_jsonable_python(self)  # type: ignore[no-any-return]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Deed:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from surefoot.core.messages import Assistant, Message, Tokens, ToolCall, ToolResult, ToolSpec, User
 from surefoot.errors import SurefootError
-from surefoot.models.base import Model, ModelError, Prompt, Reply
+from surefoot.models.base import Choices, Model, ModelError, Prompt, Reply
 from surefoot.models.prices import Price
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Assistant",
+    "Choices",
     "HostedModel",
     "Message",
     "Model",
@@ -25,7 +26,6 @@ __all__ = [
     "ToolResult",
     "ToolSpec",
     "User",
-    "resolve",
 ]
 
 

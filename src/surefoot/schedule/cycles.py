@@ -65,7 +65,7 @@ class Schedule:
         timezone: str | None = None,
         name: str | None = None,
         scope: str | None = None,
-        origin: dict[str, Any] | None = None,
+        _origin: dict[str, Any] | None = None,
     ) -> None:
         self._timetable = Timetable.of(every, cron, timezone)
         require_explicit(agent.journal, "a schedule")
@@ -73,7 +73,7 @@ class Schedule:
         self.name = name or (agent.name if scope is None else f"{agent.name}/{scope}")
         Order(task, self._run_id(0), scope).checked()
         self._mark = digest(agent.name, task, json.dumps(scope))
-        self._origin = {**(origin or {}), "schedule": self._mark}
+        self._origin = {**(_origin or {}), "schedule": self._mark}
 
     async def cycles(
         self, *, notifier: Notifier | None = None, listen: Callable[[Event], None] | None = None

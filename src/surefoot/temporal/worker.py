@@ -58,7 +58,7 @@ class _Activities:
         times: dict[str, Any] = (
             {"cron": plan.cron, "timezone": plan.timezone} if plan.cron else {"every": plan.every}
         )
-        schedule = Schedule(self.agent, plan.task, name=plan.name, scope=plan.scope, origin=MARK, **times)
+        schedule = Schedule(self.agent, plan.task, name=plan.name, scope=plan.scope, _origin=MARK, **times)
         for outcome in await schedule._fire(moment, Order(listen=self._hear), self.notifier):
             if isinstance(outcome, Skipped):
                 _log.info("skipped: slot %s: %s", outcome.run_id, outcome.why)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar, overload, runtime_checkable
+from typing import Any, Generic, Protocol, TypedDict, TypeVar, Unpack, overload, runtime_checkable
 
 from typing_extensions import ParamSpec
 from typing_extensions import TypeVar as DefaultTypeVar
@@ -151,17 +151,29 @@ def _errors(types: Errors, option: str) -> tuple[type[BaseException], ...]:
     return errors
 
 
+class _Options(TypedDict, total=False):
+    name: str | None
+    description: str | None
+    timeout: Duration
+    max_chars: int
+
+
+class ReadOptions(_Options, total=False):
+    retry_on: Errors
+
+
+class ActionOptions(_Options, total=False):
+    idempotent: bool
+    idempotent_for: Duration
+    fails_on: Errors
+    wait: Duration
+    resends: int
+
+
 @overload
-def tool(function: Callable[P, R], /, *, name: str | None = None) -> Tool[P, R]: ...
+def tool(function: Callable[P, R], /, **options: Unpack[ReadOptions]) -> Tool[P, R]: ...
 @overload
-def tool(
-    *,
-    name: str | None = None,
-    description: str | None = None,
-    timeout: Duration = TIMEOUT,
-    retry_on: Errors = (),
-    max_chars: int = MAX_CHARS,
-) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(**options: Unpack[ReadOptions]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(function: Callable[..., Any] | None = None, /, *, retry_on: Errors = (), **options: Any) -> Any:
     """Make a read: safe to repeat, so it runs beside other reads and is retried.
 
@@ -170,7 +182,7 @@ def tool(function: Callable[..., Any] | None = None, /, *, retry_on: Errors = ()
         retry_on: Exceptions to retry, besides timeouts and connection errors.
         max_chars: A longer result is cut, and says that it was.
     """
-    _only(options, "tool", "name", "description", "timeout", "max_chars")
+    _only(options, "tool", ReadOptions)
     make: Callable[..., Tool] = functools.partial(
         wrap, kind="read", retry_on=_errors(retry_on, "retry_on"), **options
     )
@@ -178,20 +190,9 @@ def tool(function: Callable[..., Any] | None = None, /, *, retry_on: Errors = ()
 
 
 @overload
-def action(function: Callable[P, R], /, *, name: str | None = None) -> Tool[P, R]: ...
+def action(function: Callable[P, R], /, **options: Unpack[ActionOptions]) -> Tool[P, R]: ...
 @overload
-def action(
-    *,
-    name: str | None = None,
-    description: str | None = None,
-    timeout: Duration = TIMEOUT,
-    idempotent: bool = False,
-    idempotent_for: Duration = "23h",
-    fails_on: Errors = (),
-    wait: Duration = 30,
-    resends: int = 3,
-    max_chars: int = MAX_CHARS,
-) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def action(**options: Unpack[ActionOptions]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def action(
     function: Callable[..., Any] | None = None,
     /,
@@ -212,7 +213,7 @@ def action(
         wait: How long a pending outcome is polled before the run lets go of its process.
         resends: How many more times the function may be called for one action.
     """
-    _only(options, "action", "name", "description", "timeout", "resends", "max_chars")
+    _only(options, "action", ActionOptions)
     make: Callable[..., Tool] = functools.partial(
         wrap,
         kind="action",
@@ -224,6 +225,6 @@ def action(
     return make if function is None else make(function)
 
 
-def _only(options: dict[str, Any], decorator: str, *known: str) -> None:
-    for name in options.keys() - known:
+def _only(options: dict[str, Any], decorator: str, known: type) -> None:
+    for name in options.keys() - known.__annotations__.keys():
         raise TypeError(f"{decorator}() got an unexpected keyword argument {name!r}")

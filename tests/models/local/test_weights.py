@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 import pytest
 from huggingface_hub import hf_hub_download
 
-from surefoot.models.local import convert, tiny_gguf, weights
+from surefoot.models.local import convert, weights
+from surefoot.models.local.weights import tiny_gguf
 
 COMMIT = weights._TINY_REVISION
 

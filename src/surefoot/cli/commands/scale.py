@@ -60,13 +60,15 @@ def submit(
     as_json: JsonOption = False,
 ) -> None:
     """Queue a run for the workers, and print its id."""
+    from surefoot.cli.launch import Launch
     from surefoot.runtime.order import Order
     from surefoot.temporal import Cluster
 
     if not (task.strip() if task is not None else run_id):
         raise typer.BadParameter("give a task in quotes, or the --run-id of a run that has one")
     runnable, task = load(agent, journal=journal), task and well_formed(task)
-    order = Order(task=task, run_id=run_id, scope=scope, conversation=conversation, origin=_origin(agent))
+    origin = Launch(folder=os.getcwd(), agent=agent).origin
+    order = Order(task=task, run_id=run_id, scope=scope, conversation=conversation, origin=origin)
 
     async def queue() -> Any:
         cluster = await Cluster.connect(temporal)
@@ -110,25 +112,29 @@ def schedule(
 
     Cycles never overlap, missed slots are skipped, and a cycle that waits holds the later ones.
     """
+    from surefoot.cli.launch import Launch
     from surefoot.schedule import Schedule
 
     if (every is None) == (cron is None):
         raise typer.BadParameter("give either --every or --cron")
     if temporal is not None and (notify or model):
         raise typer.BadParameter("with --temporal the workers run it, so give --notify and --model to them")
-    runnable, origin = load(agent, journal=journal, model=model), _origin(agent, model=model)
+    runnable = load(agent, journal=journal, model=model)
+    origin = Launch(folder=os.getcwd(), agent=agent, model=model).origin
     times: dict[str, Any] = {"every": every, "cron": cron, "timezone": timezone}
-    planned = Schedule(runnable, well_formed(task), name=name, scope=scope, origin=origin, **times)
+    planned = Schedule(runnable, well_formed(task), name=name, scope=scope, _origin=origin, **times)
     if temporal is None:
         return keep(planned, notify)
 
     from surefoot.temporal import Cluster
 
-    async def hand_over() -> None:
-        await (await Cluster.connect(temporal)).schedule(planned)
+    async def hand_over() -> bool:
+        return await (await Cluster.connect(temporal)).schedule(planned)
 
-    asyncio.run(hand_over())
-    output.line(f"Temporal now keeps the schedule surefoot/{planned.name}.")
+    replaced = (
+        "" if asyncio.run(hand_over()) else ", in place of the one of that name (a second needs --name)"
+    )
+    output.line(f"Temporal now keeps the schedule surefoot/{planned.name}{replaced}.")
     output.note(("To pause or end it, see: temporal schedule toggle, temporal schedule delete", "dim"))
 
 
@@ -207,8 +213,3 @@ def keep(planned: "Schedule", notify: str | None) -> None:
                         output.line("  ", line)
 
     until_signalled(cycle())
-
-
-def _origin(agent: str, **flags: str | None) -> dict[str, Any]:
-    """So that `surefoot resume` can find the agent."""
-    return {"agent": agent, "folder": os.getcwd()} | {name: value for name, value in flags.items() if value}
