@@ -2,7 +2,7 @@ PYTHON ?= python3
 MODEL ?= local
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint release bench
 
 demo: .venv/.local
 	$(BIN)/surefoot demo --model "$(MODEL)"
@@ -15,6 +15,12 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/api.py
+
+# Records what later versions have to honour: the public surface, and a journal that this version wrote.
+release: .venv/.dev
+	$(BIN)/python .ci/api.py --release
+	$(BIN)/python -m tests.releases.write
 
 # The peers get an environment of their own, so that none of them is a dependency.
 bench: .venv/.dev .venv/peers/.installed

@@ -1,0 +1,163 @@
+"""Fails if the public API or the command line has lost something since the last release.
+
+The surface is written out as a Python stub, under its public names, so that moving code between private
+modules changes nothing. Griffe compares that with the stub that the release left in `released-api.txt`.
+With `--release`, the file is replaced.
+"""
+
+import dis
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from inspect import Parameter
+from pathlib import Path
+from textwrap import indent
+from typing import Any, get_args, get_overloads
+
+import griffe
+import typer
+
+from surefoot.cli.app import application
+from surefoot.journal.feed import EventType
+
+RELEASED = Path(__file__).with_name("released-api.txt")
+MODULES = [
+    "surefoot",
+    "surefoot.builder",
+    "surefoot.console",
+    "surefoot.guards",
+    "surefoot.mcp",
+    "surefoot.models",
+    "surefoot.models.local",
+    "surefoot.notify",
+    "surefoot.onchain",
+    "surefoot.review",
+    "surefoot.schedule",
+    "surefoot.temporal",
+    "surefoot.testing",
+    "surefoot.tools",
+    "surefoot.types",
+    "surefoot.workflows",
+]
+# Classes that the library works with too. Only these of their members are public.
+ONLY = {
+    "surefoot.builder.Builder": ["__init__", "run", "run_sync"],
+    "surefoot.models.Model": ["cost", "max_output", "name", "prepare", "reply", "window"],
+    "surefoot.onchain.Call": ["__init__", "data", "moves", "of", "to", "value"],
+    "surefoot.onchain.Node": ["__init__", "read", "request"],
+    "surefoot.types.Call": ["args", "is_action", "name", "ok", "result", "text"],
+    "surefoot.types.Guard": ["__call__", "name"],
+    "surefoot.types.Tool": ["__call__", "check", "description", "name"],
+}
+CACHES = {"wire"}
+# Only the library makes these, so their constructors are private.
+HANDED_OUT = (
+    "surefoot.types.",
+    "surefoot.review.",
+    "surefoot.RunView",
+    "surefoot.workflows.Flow",
+    "surefoot.workflows.StepFailed",
+)
+PROTOCOLS = {"__init__", "__call__", "__enter__", "__aenter__", "__aiter__"}
+
+
+def surface() -> str:
+    """A module is a class here, and a command is a function whose keywords are its flags."""
+    blocks = [block(name.replace(".", "_"), list(exports(name))) for name in MODULES]
+    blocks.append(block("event_types", [f"{name}: ..." for name in get_args(EventType)]))
+    blocks.append(block("commands", sorted(commands("surefoot", typer.main.get_command(application())))))
+    return "\n\n".join(blocks).replace("=Ellipsis", "=...") + "\n"
+
+
+def breakages(old: str, new: str) -> list[str]:
+    before, after = (griffe.visit("api", filepath=Path("api.py"), code=stub) for stub in (old, new))
+    found = []
+    for breakage in griffe.find_breaking_changes(before, after):
+        values = (breakage.old_value, breakage.new_value)
+        parameter = next((f"({v.name})" for v in values if isinstance(v, griffe.Parameter)), "")
+        found.append(f"{breakage.obj.path.removeprefix('api.')}{parameter}: {breakage.kind.value}")
+    return found
+
+
+def block(heading: str, lines: list[str]) -> str:
+    return f"class {heading}:\n" + indent("\n".join(lines or ["..."]), "    ")
+
+
+def exports(module: str) -> Iterator[str]:
+    for name in sorted(import_module(module).__all__):
+        value = getattr(import_module(module), name)
+        if inspect.isclass(value):
+            base = f"({value.__base__.__name__})" if issubclass(value, Exception) else ""
+            yield block(name + base, list(members(f"{module}.{name}", value)))
+        else:
+            yield member(name, value)
+
+
+def members(path: str, cls: type) -> Iterator[str]:
+    for name in sorted(attributes(cls) - CACHES):
+        public = not name.startswith("_") or name in PROTOCOLS
+        if name == "__init__" and path.startswith(HANDED_OUT):
+            continue
+        if public and name in ONLY.get(path, [name]):
+            yield member(name, getattr(cls, name, None))
+
+
+def attributes(cls: type) -> set[str]:
+    """What the class and our bases of it define or declare, and what their constructors set."""
+    names = set()
+    for base in cls.__mro__:
+        if base.__module__.startswith("surefoot"):
+            names |= {*vars(base), *inspect.get_annotations(base)}
+            if inspect.isfunction(base.__init__):
+                steps = dis.get_instructions(base.__init__)
+                names |= {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    return names
+
+
+def member(name: str, value: Any) -> str:
+    if not inspect.isfunction(value) and not inspect.ismethod(value):
+        return f"{name}: ..."
+    return f"{'async ' * inspect.iscoroutinefunction(value)}def {name}{signature(value)}: ..."
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Options that hide in `**options` are spelled out, from the overloads or the TypedDict that list them."""
+    found: dict[str, Parameter] = {}
+    for form in (function, *get_overloads(function)):
+        for each in inspect.signature(form).parameters.values():
+            if each.kind is each.VAR_KEYWORD and (packed := get_args(each.annotation)):
+                found = {name: optional(name) for name in packed[0].__annotations__} | found
+            elif not each.name.startswith("_") and each.name != "options":
+                plain = each.default is each.empty or isinstance(each.default, str | int | float | None)
+                default = each.default if plain else ...
+                found.setdefault(each.name, Parameter(each.name, each.kind, default=default))
+    return inspect.Signature(sorted(found.values(), key=lambda each: each.kind))
+
+
+def optional(name: str) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=...)
+
+
+def commands(name: str, command: Any) -> Iterator[str]:
+    arguments, flags = [], []
+    for each in command.params:
+        default = Parameter.empty if each.required else ...
+        if each.param_type_name == "argument":
+            arguments.append(
+                Parameter(f"argument{len(arguments) + 1}", Parameter.POSITIONAL_ONLY, default=default)
+            )
+        else:
+            spellings = [flag.replace("-", "_") for flag in (*each.opts, *each.secondary_opts)]
+            flags += [optional(spellings[0]).replace(default=default), *map(optional, spellings[1:])]
+    yield f"def {name}{inspect.Signature([*arguments, *flags])}: ..."
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from commands(f"{name}_{word}", subcommand)
+
+
+if __name__ == "__main__":
+    now = surface()
+    if sys.argv[1:] == ["--release"]:
+        RELEASED.write_text(now)
+    elif broken := breakages(RELEASED.read_text(), now):
+        sys.exit("\n".join(["These break programs that were written for the last release:", *broken]))
