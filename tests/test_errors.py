@@ -13,11 +13,12 @@ GIT = {"url": "https://example.com/surefoot.git", "vcs_info": {"vcs": "git", "co
     ("source", "requirement"),
     [
         (GIT, "surefoot[mcp] @ git+https://example.com/surefoot.git@abc"),
+        (GIT | {"url": "file:///clone"}, "surefoot[mcp] @ git+file://localhost/clone@abc"),
         ({"url": "file:///dist/s.whl", "archive_info": {}}, "surefoot[mcp] @ file:///dist/s.whl"),
         ({"url": "file:///clone", "dir_info": {"editable": True}}, ".[mcp]"),
         ({}, ".[mcp]"),
     ],
-    ids=["git", "wheel", "editable", "unknown"],
+    ids=["git", "local git", "wheel", "editable", "unknown"],
 )
 def test_a_missing_extra_is_installed_from_where_surefoot_came(tmp_path, monkeypatch, source, requirement):
     (info := tmp_path / "surefoot-0.dist-info").mkdir()

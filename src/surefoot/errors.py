@@ -43,7 +43,8 @@ def _how_to_install(extra: str) -> str:
     with suppress(metadata.PackageNotFoundError, ValueError, KeyError):
         source = json.loads(metadata.distribution("surefoot").read_text("direct_url.json") or "{}")
         if vcs := source.get("vcs_info"):
-            return f'run pip install "surefoot[{extra}] @ {vcs["vcs"]}+{source["url"]}@{vcs["commit_id"]}"'
+            url = source["url"].replace("file:///", "file://localhost/")  # Python 3.11's pip wants a host.
+            return f'run pip install "surefoot[{extra}] @ {vcs["vcs"]}+{url}@{vcs["commit_id"]}"'
         if not source.get("dir_info", {}).get("editable"):
             return f'run pip install "surefoot[{extra}] @ {source["url"]}"'
     return f'in a clone of Surefoot, run pip install ".[{extra}]"'
