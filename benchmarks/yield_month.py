@@ -8,45 +8,22 @@ so the yield shows that the accounting works and says nothing about what a live 
 
 import argparse
 import asyncio
-import random
 import tempfile
-from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 
 from surefoot import clock
 from surefoot.onchain.config import Config
 from surefoot.onchain.keeper import Cycle, Keeper
-from surefoot.onchain.sandbox.chain import ETH_USD, GAS_GWEI, RATES, STAKE, Sandbox, sandbox
+from surefoot.onchain.sandbox.chain import Sandbox, sandbox
+from surefoot.onchain.sandbox.season import play_days
 
-HOUR = 3600
 USD_IN, USD_OUT = Decimal(3) / 10**6, Decimal(15) / 10**6
 
 
-def weather(seed: int) -> Iterator[tuple[dict[str, float], float]]:
-    """Hourly APYs, drawn back from the example's towards 4.5%, and a gas price around the example's."""
-    chance, rates, gas = random.Random(seed), dict(RATES), 1.0
-    while True:
-        yield rates, max(GAS_GWEI * gas, 2)
-        rates = {name: max(r + (4.5 - r) / 240 + chance.gauss(0, 0.07), 0.5) for name, r in rates.items()}
-        gas = gas**0.9 * chance.lognormvariate(0, 0.2)
-
-
-async def play(box: Sandbox, keeper: Keeper, seed: int, hours: int) -> dict[str, str]:
-    reader = keeper.desk.reader
-    before, start = reader.survey(), clock.now()
-    cycles: list[Cycle] = []
-    for hour, (rates, box.clock.gas_gwei) in zip(range(1, hours + 1), weather(seed), strict=False):
-        box.set_rates(**rates)
-        box.clock.mine()
-        cycles += await keeper.cycle()
-        box.clock.advance(max(start + hour * HOUR - clock.now(), 0))
-    box.set_rates(**rates)  # Morpho's balances are as old as its last transaction.
-    after = reader.survey()
-
-    gas = (before.eth - after.eth) * ETH_USD
-    interest = sum(place.balance for place in after.places.values()) - STAKE
-    staying = STAKE * (after.places["aave"].index / before.places["aave"].index - 1)
+async def play(box: Sandbox, keeper: Keeper, seed: int, days: int) -> dict[str, str]:
+    season = await play_days(box, keeper, days, seed=seed)
+    cycles, interest, gas, staying = season.cycles, season.interest, season.gas, season.staying
     model = sum(c.result.usage.input_tokens * USD_IN + c.result.usage.output_tokens * USD_OUT for c in cycles)
     moves = [cycle for cycle in cycles if cycle.outcome == "moved"]
     idle = [cycle for cycle in cycles if cycle.outcome == "idle"]
@@ -83,7 +60,7 @@ def main() -> None:
             clock.current.set(box.clock)
             keeper = Keeper.open(Config.load(box.write_config(Path(folder, "yield.toml"))), options.model)
             with keeper.desk.journal:
-                row = {"seed": str(seed)} | asyncio.run(play(box, keeper, seed, options.days * 24))
+                row = {"seed": str(seed)} | asyncio.run(play(box, keeper, seed, options.days))
         if not number:
             print(f"| {' | '.join(row)} |\n{'| --- ' * len(row)}|")
         print(f"| {' | '.join(row.values())} |", flush=True)

@@ -41,6 +41,18 @@ def test_the_demo_ends_with_one_withdrawal_and_one_deposit_under_this_fault(sure
 
 
 @pytest.mark.usefixtures("npm")
+def test_the_demo_plays_a_day_of_hourly_cycles(surefoot):
+    status, out, err = surefoot("yield demo --no-model --days 1")
+    assert status == 0, err
+    assert "Day 1 (aave 4.20%, morpho 5.10%, compound 3.80%): moved" in err
+    assert "24 cycles" in out and "1 withdrawal, 1 deposit" in out
+    earned, gas, staying = map(float, re.findall(r"\$(\d+\.\d+)", out))
+    assert (earned, staying) == pytest.approx((5000 * 0.051 / 365, 5000 * 0.042 / 365), rel=0.1)
+    assert 1 < gas < 3
+    assert surefoot("yield demo --days 1 --fault kill")[0] == 2
+
+
+@pytest.mark.usefixtures("npm")
 def test_the_tiny_model_manages_the_demo_within_two_thousand_tokens(surefoot):
     status, out, err = surefoot("yield demo --model local:tiny")
     assert status == 0, err

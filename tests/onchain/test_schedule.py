@@ -54,3 +54,11 @@ async def test_money_left_in_the_wallet_is_posted(box, keep, webhook):
         assert [cycle.outcome async for [cycle] in once] == ["stranded"]
     assert [post["event"] for post in webhook.posts] == ["confirmed", "stranded"]
     assert "5,000.00 USDC is in the wallet" in webhook.posts[1]["message"]
+
+
+async def test_a_cycle_that_still_waits_is_posted_once(box, keep, webhook):
+    keeper = keep(("auto_approve_up_to = 10000", "auto_approve_up_to = 4999"))
+    for _ in range(2):
+        once = keeper.every(None, notify=str(webhook.make_url("/")), watch=lambda event: None)
+        assert [cycle.outcome async for [cycle] in once] == ["waiting"]
+    assert [post["event"] for post in webhook.posts] == ["waiting"]

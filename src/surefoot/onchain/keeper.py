@@ -104,8 +104,10 @@ class Keeper:
 
     async def _drive(self, run_id: str | None, watch: Watch, task: str | None = None) -> Cycle:
         async with self.workflow.stream(task, run_id=run_id, scope=self.desk.scope) as run:
+            news = False  # A cycle that still waits only repeats its end, and nobody is to be told twice.
             async for event in run:
-                watch(event)
+                if news := news or event.type != "end" or event.data["status"] != "waiting":
+                    watch(event)
         return Cycle(run.result, self._summary(run.result))
 
     def _summary(self, result: Result[Report]) -> str:

@@ -40,6 +40,10 @@ def demo(
     fault: Annotated[
         Fault | None, typer.Option(case_sensitive=False, help="Make this happen to the deposit.")
     ] = None,
+    days: Annotated[
+        int | None,
+        typer.Option(min=1, max=90, metavar="N", help="Simulate days of hourly cycles, with drifting rates."),
+    ] = None,
     model: ModelOption = None,
     no_model: NoModelOption = False,
     as_json: JsonOption = False,
@@ -51,11 +55,13 @@ def demo(
     from surefoot.onchain.sandbox import chain
     from surefoot.onchain.sandbox.demo import play
 
+    if fault and days:
+        raise typer.BadParameter("give --fault or --days, not both")
     chosen = _model(model, no_model, None)
     output.note(chain.INTRODUCTION)
     with chain.sandbox() as box, TemporaryDirectory() as folder:
         played = play(
-            box, Path(folder), chosen, fault=fault and fault.value, say=output.note, watch=_watcher(True)
+            box, Path(folder), chosen, fault=fault, days=days, say=output.note, watch=_watcher(True)
         )
     cycle = played.cycle
     if as_json:
@@ -64,7 +70,12 @@ def demo(
             {"balances": balances, "withdrawals": played.withdrawals, "deposits": played.deposits}
         )
     else:
-        output.line(f"The agent: {one_line(cycle.summary, 1000)} ({usage_text(cycle.result.usage)}).")
+        if (season := played.season) and cycle.outcome != "failed":
+            earned = f"earned ${season.interest:.2f} and paid ${season.gas:.2f} of gas"
+            output.line(f"The agent: {len(season.cycles)} cycles, which {earned}.")
+            output.line(f"Staying in Aave would have earned ${season.staying:.2f}. The rates were made up.")
+        else:
+            output.line(f"The agent: {one_line(cycle.summary, 1000)} ({usage_text(cycle.result.usage)}).")
         output.line(f"The chain: {played.withdrawals} withdrawal, {played.deposits} deposit, and now")
         rows = [(place, f"{usdc:,.2f}") for place, usdc in played.balances.items()]
         output.table(["PLACE", "USDC"], rows, right=["USDC"])

@@ -14,6 +14,7 @@ from surefoot.onchain.config import Config
 from surefoot.onchain.keeper import Cycle, Keeper, Watch
 from surefoot.onchain.sandbox.chain import Sandbox
 from surefoot.onchain.sandbox.faults import FAULTS, Fault, relay
+from surefoot.onchain.sandbox.season import Season, play_days
 from surefoot.onchain.status import status_of
 
 _DEPOSIT = 3  # The move's transactions are the withdrawal, the allowance and the deposit.
@@ -27,6 +28,7 @@ class Played:
     balances: dict[str, Decimal]
     withdrawals: int
     deposits: int
+    season: Season | None = None
 
 
 def play(
@@ -35,10 +37,11 @@ def play(
     model: str | None,
     *,
     fault: str | None = None,
+    days: int | None = None,
     say: Callable[[str], None],
     watch: Watch,
 ) -> Played:
-    """Run the agent once, with its config and journal in `folder`. With no `model` the rules decide."""
+    """Run the agent once, or hourly for `days`, with its files in `folder`. With no `model` the rules decide."""
     trap = Fault(box, fault, _DEPOSIT, lambda: say(f"FAULT: {FAULTS[fault]}")) if fault else None
     with relay(box.url, trap or (lambda method, params, forward: forward())) as url:
         path = box.write_config(folder / "yield.toml", url=url)
@@ -50,6 +53,9 @@ def play(
             if trap and trap.name == "kill":
                 _run_until_killed(box, path, model, trap)
                 say("Running it again, with nothing to go on but the journal.")
+            if days:
+                season = chain_time.run(asyncio.run, play_days(box, keeper, days, say=say))
+                return Played(season.cycles[-1], box.balances(), *box.counts(), season)
             cycles = chain_time.run(asyncio.run, keeper.cycle(watch=watch))
     if trap and not trap.struck.is_set():
         say("The fault was not played, because no deposit was sent.")
