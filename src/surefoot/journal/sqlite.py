@@ -85,7 +85,7 @@ class SQLite:
         self._pid = os.getpid()
         self._writer = _Connection()
         self._reader = _Connection() if self.path else self._writer
-        self._finalizer = weakref.finalize(self, _close, self._pid, self._reader, self._writer)
+        weakref.finalize(self, _close, self._pid, self._reader, self._writer)
 
     def _after_fork(self) -> None:
         if self.path and self._pid != os.getpid():

@@ -1,15 +1,18 @@
 """Models: the protocol, and the adapters that a model string names."""
 
 from inspect import getattr_static
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from surefoot.core.messages import Assistant, Message, Tokens, ToolCall, ToolResult, ToolSpec, User
 from surefoot.errors import SurefootError
+from surefoot.lazy import loader
 from surefoot.models.base import Choices, Model, ModelError, Prompt, Reply
 from surefoot.models.prices import Price
 
 if TYPE_CHECKING:
     from surefoot.models.hosted import HostedModel
+else:
+    __getattr__ = loader(__name__, {"hosted": "HostedModel"})
 
 __all__ = [
     "Assistant",
@@ -51,11 +54,3 @@ def resolve(model: str | Model) -> Model:
 def _has(model: object, name: str) -> bool:
     """Before Python 3.12, `isinstance` with a Protocol runs properties, and `window` may load a price list."""
     return getattr_static(model, name, None) is not None or hasattr(model, name)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "HostedModel":
-        from surefoot.models.hosted import HostedModel
-
-        return HostedModel
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
