@@ -51,9 +51,11 @@ async def play_days(
         box.clock.advance(max(start + hour * HOUR - clock.now(), 0))
     box.set_rates(**rates)  # Morpho's balances are as old as its last transaction.
     after = reader.survey()
+    first, final = before.places["aave"].index, after.places["aave"].index
+    assert first and final  # The sandbox's Aave always has one.
     return Season(
         cycles,
         interest=sum((place.balance for place in after.places.values()), Decimal(-STAKE)),
         gas=(before.eth - after.eth) * ETH_USD,
-        staying=STAKE * (after.places["aave"].index / before.places["aave"].index - 1),
+        staying=STAKE * (final / first - 1),
     )
