@@ -28,7 +28,9 @@ def test_submit_prints_the_id_and_schedule_hands_over(temporal_server, postgres_
         await handle.delete()
         return spec.intervals[0].every.total_seconds()
 
-    assert invoke(["schedule", AGENT, "pay rent", "--every=1h", "--name=rent", *where]) == 0
+    for every, replaced in [("2h", False), ("1h", True)]:
+        assert invoke(["schedule", AGENT, "pay rent", "--every", every, "--name=rent", *where]) == 0
+        assert ("in place of" in capsys.readouterr().out) == replaced
     assert asyncio.run(kept()) == 3600
 
 
