@@ -204,7 +204,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (drill, throughput, failover, storage, caps, live)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help="Default: all, which takes about ten minutes."
+        "parts", nargs="*", metavar="PART", help="Default: all, which takes about 15 minutes."
     )
     chosen = parser.parse_args().parts or list(parts)
     if unknown := set(chosen) - set(parts):
