@@ -11,7 +11,7 @@ import urllib.request
 from decimal import Decimal
 from pathlib import Path
 
-from surefoot import Agent, Context, Done, Policy, Resend, action, tool
+from surefoot import Agent, Context, Policy, Resend, action, tool
 from surefoot.testing import ScriptedModel, call
 
 AMOUNT = 10
@@ -42,14 +42,13 @@ def wire(invoice: str, amount: Decimal) -> str:
         Path("frozen").write_text(str(os.getpid()))
         signal.raise_signal(signal.SIGSTOP)
     send(invoice=invoice, amount=str(amount), pid=os.getpid())
-    Path("wired").touch()
     return "paid"
 
 
 @wire.check
 def wired():
-    """True as far as it can see: the bank has no such payment yet."""
-    return Done("paid") if Path("wired").exists() else Resend()
+    """The bank's statement does not show the payment yet."""
+    return Resend()
 
 
 async def script(prompt):

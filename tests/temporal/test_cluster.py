@@ -3,10 +3,12 @@
 import asyncio
 import uuid
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from temporalio.client import WorkflowExecutionStatus
+from temporalio.testing import ActivityEnvironment
 
 from surefoot import (
     Agent,
@@ -23,12 +25,14 @@ from surefoot import (
     guard,
 )
 from surefoot.models import ModelError
+from surefoot.notify import Notifier
 from surefoot.runtime.order import Order
 from surefoot.schedule import Schedule
 from surefoot.temporal import Cluster, outbox, worker
 from surefoot.temporal.orchestration import workflow_id
 from surefoot.testing import ScriptedModel, call
 from surefoot.workflows import workflow
+from tests.journal.drivers import take
 from tests.receiver import Receiver
 from tests.services import free_port
 
@@ -183,6 +187,18 @@ async def test_a_turn_waits_for_the_queued_one_before_it_and_so_sees_what_it_did
         await cluster.result(agent, await second)
     assert "Done." in [message.text for message in agent._role.models[0].prompts[-1].messages]
     assert [run.run_id for run in agent.journal.runs()] == ["b", "a", "dropped"]
+
+
+async def test_only_a_retry_that_is_still_current_takes_a_run_from_its_driver(agent):
+    await agent._advance(Order("Pay.", "a", submit=True))
+    take(agent.journal._database, "a")
+    advance, temporal = worker._Activities(agent, Notifier(None)).advance, ActivityEnvironment()
+    for attempt, age, outcome in [(1, 0, "busy"), (2, 600, "busy"), (2, 0, "answer")]:
+        started = datetime.now(UTC) - timedelta(seconds=age)
+        temporal.info = replace(
+            temporal.info, attempt=attempt, started_time=started, heartbeat_timeout=timedelta(0, 300)
+        )
+        assert await temporal.run(advance, "a") == outcome
 
 
 async def test_a_request_that_expires_wakes_its_run(cluster, agent, paid):

@@ -30,7 +30,10 @@ def test_every_run_finishes_and_pays_once_whatever_breaks(tmp_path, postgres_ser
 def test_a_worker_frozen_inside_a_plain_action_makes_the_only_payment(
     tmp_path, postgres_url, temporal_server
 ):
-    with Bank() as bank, Fleet(tmp_path, postgres_url, temporal_server, bank, "--heartbeat=1s") as fleet:
+    with (
+        Bank() as bank,
+        Fleet(tmp_path, postgres_url, temporal_server, bank, "--heartbeat=1s", "--concurrency=1") as fleet,
+    ):
         fleet.hire(), fleet.hire()
         fleet.submit(["a"], "wire")
         [request] = until(fleet.journal.requests)

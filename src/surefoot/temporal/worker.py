@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from temporalio import activity, runtime, worker, workflow
@@ -38,7 +38,10 @@ class _Activities:
     @activity.defn(name=ADVANCE)
     async def advance(self, run_id: str) -> str:
         # Temporal tries again only once it has given up on the last attempt, which may merely be frozen.
-        order = Order(run_id=run_id, takeover=activity.info().attempt > 1, listen=self._hear)
+        # But an attempt that reached this worker while it was frozen itself has been given up on too.
+        info = activity.info()
+        fresh = datetime.now(UTC) - info.started_time < (info.heartbeat_timeout or timedelta.max)
+        order = Order(run_id=run_id, takeover=info.attempt > 1 and fresh, listen=self._hear)
         return await self._attempt(run_id, self._advance(order))
 
     @activity.defn(name=TAKE_SLOT)
