@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from surefoot import clock
+
 os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1")
 # Or each process that a test starts would compile the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -15,6 +17,9 @@ def isolated(monkeypatch, tmp_path_factory):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "GEMINI_", "OPENROUTER_", "OLLAMA_", "SUREFOOT_MODEL")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SUREFOOT_JOURNAL", str(tmp_path_factory.mktemp("journal") / "default.db"))
+    token = clock.current.set(clock.Clock())  # A fake one that a test leaves behind must not reach the next.
+    yield
+    clock.current.reset(token)
 
 
 @pytest.hookimpl(wrapper=True)

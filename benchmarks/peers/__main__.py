@@ -31,10 +31,8 @@ def main():
             samples[name][figure].append(value)
 
     with server.running() as url, server.running(MODEL_DELAY) as slow_url:
-        for loop in (
-            "surefoot",
-            *report.DURABLE_PEERS,
-        ):  # First, so that it also warms the caches for imports.
+        # These come first, so that they also warm the caches for imports.
+        for loop in ("surefoot", *report.DURABLE_PEERS):
             take(loop, "cases", "storage", url, loop=loop)
             take(loop, "cases", "payment", url, loop=loop)
         for _ in range(arguments.rounds):  # In turns, so that a busy minute falls on all alike.

@@ -28,7 +28,7 @@ def test_the_sandbox_plays_the_example(box, configure):
         "compound": "3.80",
     }
     assert survey.gas_gwei == 12
-    assert survey.places["aave"].balance == 5000
+    assert 5000 <= survey.places["aave"].balance < 5000.01  # It earns interest while the tests run.
 
 
 def test_thirty_days_of_interest_match_the_quoted_rates(box, configure):

@@ -229,3 +229,10 @@ def test_a_guard_can_hold_a_read():
     [request] = agent.run_sync("Go").requests
     assert reads == []
     assert (answer(agent, request, Approve()).output, reads) == ("Done.", [1])
+
+
+def test_requests_made_in_one_instant_are_listed_in_the_order_of_their_runs(bank):
+    with FakeClock():
+        late = [call("pay", to="bob"), *PAY]
+        requests = [held(bank, late, run_id="a")[1], held(bank, run_id="b")[1]]
+        assert Journal().requests() == requests

@@ -146,7 +146,8 @@ class Journal:
         filters = {"(expires IS NULL OR expires >= ?)": clock.now(), "name = ?": run_id, "scope = ?": scope}
         given = {test: value for test, value in filters.items() if value is not None}
         rows = self._database.rows(
-            f"{_REQUESTS} WHERE open = 1 AND answer IS NULL AND {' AND '.join(given)} ORDER BY at, events.seq",
+            f"{_REQUESTS} WHERE open = 1 AND answer IS NULL AND {' AND '.join(given)}"
+            " ORDER BY at, events.run, events.seq",
             list(given.values()),
         )
         return [request_of(name, decode("Requested", body)) for name, body in rows]

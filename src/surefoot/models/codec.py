@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -106,7 +107,7 @@ def dump(value: object) -> bytes:
 
 def memoised(messages: Sequence[Message], target: Target, encode: Callable[..., bytes]) -> list[bytes]:
     """Each message's encoding, worked out once and kept on the message."""
-    key = " ".join((target.name, target.seller or "", *sorted(target.lacks)))
+    key = sys.intern(" ".join((target.name, target.seller or "", *sorted(target.lacks))))
     return [m.wire.get(key) or m.wire.setdefault(key, encode(_aloud(m), target)) for m in messages]
 
 

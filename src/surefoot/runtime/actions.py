@@ -56,9 +56,8 @@ def _as_intended(seat: Seat, call: Call, action: Action) -> Cleared:
     problem = "now has it on another server" if tool and tool.origin else "no longer has that action"
     if tool and tool.kind == "action" and tool.origin == intent.origin:
         try:
-            if (
-                cleared := Cleared(call, tool, clearance.bind(tool, intent.args))
-            ).fingerprint == intent.fingerprint:
+            cleared = Cleared(call, tool, clearance.bind(tool, intent.args))
+            if cleared.fingerprint == intent.fingerprint:
                 return cleared
         except ToolError:
             pass
@@ -114,9 +113,8 @@ class Landing:
                     return await self._report(self.returned if value is None else value)
                 case Failed(why):
                     self._settle(False)
-                    close(
-                        self.seat, self.call, "failed", f"{self.call.name} failed, and had no effect: {why}"
-                    )
+                    told = f"{self.call.name} failed, and had no effect: {why}"
+                    close(self.seat, self.call, "failed", told)
                     return await self.seat.log.flush()
                 case Ask(why):
                     raise self._ask(why)

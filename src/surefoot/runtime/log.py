@@ -38,9 +38,8 @@ class Log:
         self.run = fold(records, past)
         self.rested = self.run.ended  # How the last driver left it.
         self.recorded = self.stored = 0  # By this driver.
-        self.broken: SurefootError | None = (
-            None  # After one failed write, memory is ahead of the disk for good.
-        )
+        # After one failed write, memory is ahead of the disk for good.
+        self.broken: SurefootError | None = None
         self._queue: list[e.Record] = []
         self._unheard: deque[tuple[int, Event]] = deque()
         self._writing = threading.Lock()
@@ -109,9 +108,8 @@ class Log:
             raise WouldBlock
         try:
             batch = self._queue[: max(0, upto - self.stored)]
-            durable = any(
-                isinstance(record.event, e.Saved) for record in batch
-            )  # Whichever track flushes it.
+            # Saved facts are synced, whichever track flushes them.
+            durable = e.Saved in [type(record.event) for record in batch]
             if durable and not wait:  # A sync takes long enough to hold up every other run on the loop.
                 raise WouldBlock
             if batch or self.broken:
