@@ -103,15 +103,15 @@ def _check_taken_up(claim: Claim, turn: str, seq: int) -> None:
 
 def _check_same(claim: Claim, role: Role, order: Order, records: list[e.Record]) -> None:
     started = records[0].event if records else None
-    differs = {
-        "scope": order.scope not in (None, claim.scope),
-        "conversation": order.conversation not in (None, claim.conversation),
-        "task": isinstance(started, e.Started)
-        and order.task is not None
-        and digest(order.task) != started.digest,
+    given_and_stored = {
+        "scope": (order.scope, claim.scope),
+        "conversation": (order.conversation, claim.conversation),
     }
-    for what in (what for what, different in differs.items() if different):
-        raise SurefootError(f"run {claim.name} exists with another {what}; give new work a new run_id")
+    if isinstance(started, e.Started) and order.task is not None:
+        given_and_stored["task"] = digest(order.task), started.digest
+    for what, (given, stored) in given_and_stored.items():
+        if given not in (None, stored):
+            raise SurefootError(f"run {claim.name} exists with another {what}; give new work a new run_id")
     if claim.agent != role.name or (isinstance(started, e.Started) and started.kind != role.kind):
         raise SurefootError(
             f"run {claim.name} belongs to {claim.agent!r}, not {role.name!r}; resume it with that"
@@ -126,19 +126,19 @@ async def _see_to(role: Role, log: Log, order: Order, budget: Budget) -> e.Ended
     except Exception as error:
         if log.broken or (isinstance(error, SurefootError) and log.claim.count == count):
             raise  # Nothing has changed, so this is a refusal and not a failure of the run.
-        if not isinstance(error, SurefootError):
+        if isinstance(error, SurefootError):
+            cause = scrub(str(error))
+        else:
+            cause = describe(error)
             logger.debug("run %s failed in %s", log.claim.name, _where(error))
-        ended = e.Ended(
-            "failed",
-            "error",
-            one_line(scrub(str(error)) if isinstance(error, SurefootError) else describe(error), 1000),
-        )
+        ended = e.Ended("failed", "error", one_line(cause, 1000))
     except BaseException:
         with suppress(SurefootError):  # What was paid for is kept, and the run can be resumed.
             log.flush_blocking()
         raise
     if not log.run.open_action:
-        ended = (halted(log.run) if not ended.final else None) or ended
+        if not ended.final:
+            ended = halted(log.run) or ended
     elif ended.status == "stopped":  # Only a waiting run is taken up again, and the outcome is still to come.
         pending = e.Ended("waiting", "pending", f"{log.run.open_action.name} is not confirmed yet")
         ended = people.waiting(request).ended if (request := log.run.open_action.request) else pending

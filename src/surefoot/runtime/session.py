@@ -182,11 +182,7 @@ class Seat:
                 raise Halt(e.Ended("stopped", "guard", f"a run may have {limits}"))
             self.log.record(path, started)
             track = self.run.tracks[path]
-        elif (track.started.agent, track.started.kind, track.started.digest) != (
-            role.name,
-            role.kind,
-            started.digest,
-        ):
+        elif _identity(track.started) != _identity(started):
             raise SurefootError(
                 f"step {path[1:]!r} no longer matches the journal, where {track.started.agent} ran it"
                 f"{' with other arguments' if track.started.agent == role.name else ''};"
@@ -197,6 +193,11 @@ class Seat:
         deps = await self.session.deps(role.deps) if role.deps else self.deps
         role = role.named(track.agent)
         return await _seat(self.session, track, role, deps, self.ceilings + ceilings, task, self.holds)
+
+
+def _identity(started: e.Started) -> tuple[str, str, str]:
+    """What a track has to match on a resume. Its instructions are free to change."""
+    return started.agent, started.kind, started.digest
 
 
 async def top_seat(session: Session, role: Role) -> Seat:
