@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from surefoot.errors import SurefootError
 from surefoot.text import well_formed
 
 MASK = "[secret]"
@@ -49,3 +50,8 @@ def describe(error: BaseException) -> str:
     """An exception as text that is safe to store."""
     name, text = type(error).__name__, well_formed(scrub(str(error)))
     return f"{name}: {text}" if text else name
+
+
+def cause_of(error: BaseException) -> str:
+    """The same, except that one of our own errors needs no class name: its message says it all."""
+    return scrub(str(error)) if isinstance(error, SurefootError) else describe(error)

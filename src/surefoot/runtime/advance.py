@@ -23,7 +23,7 @@ from surefoot.runtime.order import Order
 from surefoot.runtime.role import Role
 from surefoot.runtime.session import Session, require_prices, top_seat
 from surefoot.runtime.threads import in_thread, uninterrupted
-from surefoot.secrets import describe, scrub
+from surefoot.secrets import cause_of
 from surefoot.text import one_line
 
 logger = logging.getLogger("surefoot")
@@ -126,12 +126,9 @@ async def _see_to(role: Role, log: Log, order: Order, budget: Budget) -> e.Ended
     except Exception as error:
         if log.broken or (isinstance(error, SurefootError) and log.claim.count == count):
             raise  # Nothing has changed, so this is a refusal and not a failure of the run.
-        if isinstance(error, SurefootError):
-            cause = scrub(str(error))
-        else:
-            cause = describe(error)
+        if not isinstance(error, SurefootError):
             logger.debug("run %s failed in %s", log.claim.name, _where(error))
-        ended = e.Ended("failed", "error", one_line(cause, 1000))
+        ended = e.Ended("failed", "error", one_line(cause_of(error), 1000))
     except BaseException:
         with suppress(SurefootError):  # What was paid for is kept, and the run can be resumed.
             log.flush_blocking()

@@ -8,7 +8,7 @@ from surefoot.core.state import Track
 from surefoot.errors import SurefootError
 from surefoot.runtime.results import error_text
 from surefoot.runtime.session import Halt, Seat
-from surefoot.secrets import describe
+from surefoot.secrets import cause_of
 
 
 class StepFailed(SurefootError):
@@ -27,7 +27,7 @@ def ending(seat: Seat, error: BaseException) -> Halt:
     """How what the workflow let out ends it. Unless that is for good, running it again retries the failed steps."""
     errors = sorted(_leaves(error), key=lambda error: not _for_good(seat, error))
     first = errors[0]
-    message = error_text(seat, str(first) if isinstance(first, SurefootError) else describe(first))
+    message = error_text(seat, cause_of(first))
     if seat.run.open_action:  # No run is over while an outcome is unknown.
         return Halt(e.Ended("failed", "error", message))
     if _for_good(seat, first):

@@ -20,7 +20,7 @@ from surefoot.runtime.order import Order
 from surefoot.runtime.runnable import Runnable
 from surefoot.runtime.threads import in_thread
 from surefoot.schedule import Schedule, Skipped
-from surefoot.secrets import describe, scrub
+from surefoot.secrets import cause_of
 from surefoot.temporal.orchestration import ADVANCE, TAKE_SLOT, CycleWorkflow, Plan, RunWorkflow, queue_of
 from surefoot.temporal.outbox import MARK
 from surefoot.text import one_line
@@ -81,7 +81,7 @@ class _Activities:
             _log.info("handed on: %s", name)  # This worker is draining, or Temporal has given up on it.
             raise ApplicationError("handed on", category=ApplicationErrorCategory.BENIGN) from None
         except Exception as error:
-            why = one_line(scrub(str(error)) if isinstance(error, SurefootError) else describe(error), 1000)
+            why = one_line(cause_of(error), 1000)
             _log.warning("%s will be tried again: %s", name, why)
             if info.attempt == STUCK:
                 self.notifier._tell("failed", name, self.agent.name, reason="stuck", message=why)
