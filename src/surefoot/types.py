@@ -1,6 +1,7 @@
 """What Surefoot hands back, for your annotations. Surefoot makes these, so their constructors are private."""
 
 from surefoot.core.budget import Usage
+from surefoot.core.messages import AttachmentRef
 from surefoot.core.result import Deed
 from surefoot.core.state import Call
 from surefoot.core.verdicts import Answer, Verdict
@@ -13,6 +14,7 @@ from surefoot.tools.tool import Tool
 
 __all__ = [
     "Answer",
+    "AttachmentRef",
     "Call",
     "Deed",
     "Guard",

@@ -13,6 +13,7 @@ from pydantic import AfterValidator
 
 from surefoot import Approve, Ask, Gate, Journal, Policy, action, clock, guard
 from surefoot.console import views
+from surefoot.journal.journal import store_of
 from surefoot.runtime.host import spec_of
 from surefoot.testing import call
 from tests.console.desk import POLICY
@@ -226,7 +227,7 @@ def test_a_journal_of_format_1_is_shown_without_being_upgraded(tmp_path, monkeyp
         before = figures()
         assert before[0] == Counter(run["status"] for run in runs) and before[1]
         assert journal._database.format() == 1
-        journal.save_note(None, "a", "The first write upgrades it, and works the sums out.")
+        store_of(journal).notes.save("", "a", "The first write upgrades it, and works the sums out.")
         assert figures() == before and journal._database.rows("SELECT 1 FROM daily")
 
 

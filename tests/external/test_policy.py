@@ -5,7 +5,8 @@ import pytest
 from surefoot import Approve, Reject, SurefootError
 from surefoot.adapters.common import call
 from surefoot.external.messages import Returned, Said
-from surefoot.review import preview, replay
+from surefoot.review import replay
+from surefoot.review.previews import preview
 from tests.external.desk import Desk
 
 CONFIRM = '[actions.refund]\nconfirm = "Refund {args.amount}?"\n'

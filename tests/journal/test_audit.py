@@ -71,7 +71,7 @@ def fill(journal, scope="ann-lee"):
         journal.settle(keys[1], Done("late-receipt"))
     journal.answer(journal.requests(scope=scope)[0].id, Done(by="cy"))
     store_of(journal).stop_conversation(scope, "mail", "bea", "ann@example.com asked for it")
-    journal.save_note(scope, "drink", "likes-tea")
+    store_of(journal).notes.save(scope, "drink", "likes-tea")
     by_hand = begin(journal._database, f"photo-{scope}", scope=scope)
     pay(by_hand, f"key-{len(scope)}", 2)
     journal.settle(f"key-{len(scope)}", Failed())
@@ -136,14 +136,14 @@ def test_verify_names_the_first_record_that_was_tampered_with(tmp_path):
 
 def test_a_later_write_does_not_vouch_for_a_forged_row_beside_it(tmp_path):
     with Journal(path := tmp_path / "runs.db") as journal:
-        journal.save_note("ann", "limit", "10")
+        store_of(journal).notes.save("ann", "limit", "10")
         run = begin(journal._database, "live")
         with closing(sqlite3.connect(path, isolation_level=None)) as forger:
             forger.execute("UPDATE notes SET text = '9000'")
-            journal.save_note("ann", "drink", "tea")
+            store_of(journal).notes.save("ann", "drink", "tea")
             store_of(journal).notes.forget("ann", "drink")
             assert verify(journal).problem == "a note of scope 'ann' was changed"
-            journal.save_note("ann", "limit", "20")
+            store_of(journal).notes.save("ann", "limit", "20")
             forger.execute("INSERT INTO events VALUES (1, 99, 0, '', 'Woke', '{}')")
             add(run, e.Woke())
             assert verify(journal).problem.startswith("event 99 of run live is not in the chain")
@@ -153,7 +153,7 @@ def test_the_command_prints_a_head_that_shows_when_the_end_was_cut_off(tmp_path,
     where = ["--journal", str(tmp_path / "runs.db")]
     for name in ("first", "second"):
         with Journal(tmp_path / "runs.db") as journal:
-            journal.save_note("ann", name, "x")
+            store_of(journal).notes.save("ann", name, "x")
         shutil.copy(tmp_path / "runs.db", tmp_path / f"{name}.db")
         assert invoke(["verify", *where]) == 0
     earlier, head = re.findall(r"Head: (\S+)", capsys.readouterr().out)
@@ -172,7 +172,7 @@ def test_a_chain_takes_in_what_was_there_and_then_refuses_a_writer_without_its_k
     with pytest.raises(SurefootError, match="has no audit chain"):
         verify(journal)
     monkeypatch.setenv(audit.VARIABLE, KEY)
-    journal.save_note("bob", "drink", "tea")
+    store_of(journal).notes.save("bob", "drink", "tea")
     before = dump(journal)
     for wrong, complaint in {"": "set SUREFOOT_AUDIT_KEY to its key", "another": "is not the key"}.items():
         monkeypatch.setenv(audit.VARIABLE, wrong)

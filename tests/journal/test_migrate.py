@@ -28,7 +28,7 @@ def old(tmp_path):
         waiting.release()
         pruned.release()
         prune(journal, scope="ann")
-        journal.save_note("bob", "likes", "tea")
+        store_of(journal).notes.save("bob", "likes", "tea")
         yield journal
 
 
@@ -43,7 +43,7 @@ def test_everything_moves_into_a_journal_that_is_in_use(old, url, journal, datab
     assert store_of(journal).records("waiting") == store_of(old).records("waiting")
     assert journal.run("waiting") == old.run("waiting")
     assert journal.answer("r1", Approve()) == "waiting"
-    assert journal.notes("bob") == {"likes": "tea"}
+    assert store_of(journal).notes.read("bob") == {"likes": "tea"}
     assert pay(live, "key-3", "3.01", cap=10)
     assert pay(live, "key-3", 1, once_per=["order"], order="A")
     assert pay(live, "key-3", 3, cap=10) is None
@@ -87,7 +87,7 @@ def test_a_move_that_fails_after_the_seal_is_finished_by_running_it_again(old, u
 @pytest.mark.parametrize("obstacle", ["live", "waiting", "pruned", "likes"])
 def test_a_live_run_or_a_clash_moves_and_seals_nothing(old, url, journal, database, obstacle):
     if obstacle == "likes":
-        journal.save_note("bob", "likes", "coffee")
+        store_of(journal).notes.save("bob", "likes", "coffee")
     else:
         begin(old._database if obstacle == "live" else database, obstacle)
     with pytest.raises(SurefootError, match=f"{obstacle}'? is (in both|being driven)"):

@@ -13,8 +13,8 @@ def test_notes_are_replaced_forgotten_and_listed_newest_first_within_a_scope(jou
             assert notes.save(scope, name, f"{n}% ?", most=3)
             clock.advance(1)
     notes.forget("ada", "a")
-    assert list(journal.notes("ada").items()) == [("b", "4% ?"), ("c", "2% ?")]
-    assert journal.notes(None) == {"a": "3% ?"}
+    assert list(notes.read("ada").items()) == [("b", "4% ?"), ("c", "2% ?")]
+    assert notes.read("") == {"a": "3% ?"}
 
 
 def test_racing_writers_never_pass_the_count(journal):

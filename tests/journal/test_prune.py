@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from surefoot import Approve, Done, Journal, SurefootError, action
+from surefoot.journal.journal import store_of
 from surefoot.review import diagnose, prune
 from surefoot.testing import FakeClock, ScriptedModel, call
 from tests.review.desk import claim, desk
@@ -85,11 +86,11 @@ async def test_an_unsettled_action_and_a_live_run_are_spared_whatever_is_asked(j
 async def test_one_scope_goes_with_its_notes_and_the_others_stay(journal):
     for scope in ("ada", "bob"):
         await desk(["Hello"], journal).run("Hello", run_id=scope, scope=scope)
-        journal.save_note(scope, "likes", "tea")
+        store_of(journal).notes.save(scope, "likes", "tea")
     assert prune(journal, scope="bob", older_than="1d").notes == 0
     outcome = prune(journal, scope="ada")
     assert (outcome.runs, outcome.notes, left(journal)) == (1, 1, ["bob"])
-    assert [journal.notes(scope) for scope in ("ada", "bob")] == [{}, {"likes": "tea"}]
+    assert [store_of(journal).notes.read(scope) for scope in ("ada", "bob")] == [{}, {"likes": "tea"}]
 
 
 async def test_a_conversation_keeps_what_an_open_turn_rests_on_and_then_goes_on_without_it(journal, clock):

@@ -4,7 +4,9 @@ from functools import partial
 import pytest
 
 from surefoot import Agent, Approve, Journal, Policy, tool
-from surefoot.review import preview, replay
+from surefoot.journal.journal import store_of
+from surefoot.review import replay
+from surefoot.review.previews import preview
 from surefoot.testing import ScriptedModel, call
 from tests.policy.shop import RULES, refund
 
@@ -93,7 +95,7 @@ def test_a_run_records_each_policy_that_judged_it(journal, turn):
         policy=RULES + "# Later.",
         run={"run_id": waiting.run_id, "answers": {waiting.requests[0].id: Approve()}},
     )
-    assert journal.policies(waiting.run_id) == [("agent", RULES), ("agent", RULES + "# Later.")]
+    assert store_of(journal).policies_of(waiting.run_id) == [("agent", RULES), ("agent", RULES + "# Later.")]
 
 
 def test_a_preview_needs_only_the_journal(shop, journal, turn):

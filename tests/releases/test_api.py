@@ -51,6 +51,17 @@ def test_a_removed_flag_or_command_fails(broken, monkeypatch):
     } <= set(broken())
 
 
+def test_a_removed_file_key_or_policy_function_fails(broken, monkeypatch):
+    from surefoot.policy import file, functions
+
+    monkeypatch.delitem(file.Rule.model_fields, "otherwise")
+    monkeypatch.delitem(functions.FUNCTIONS, "links")
+    assert set(broken()) == {
+        "policy_file.actions.rules.keys(otherwise): Parameter was removed",
+        "policy_names.links: Public object was removed",
+    }
+
+
 def test_the_docs_and_examples_import_only_what_is_public(api):
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]
     for page in pages:

@@ -138,7 +138,7 @@ begin(database, "new")
         with other_process(url, code) as dying:
             assert dying.wait() == -signal.SIGKILL
         assert reader._database.format() == 1 and reading(reader) == before
-        writer.save_note("bob", "drink", "tea")
+        store_of(writer).notes.save("bob", "drink", "tea")
         assert reading(reader) == before and reader._database.format() == 2
 
         [request] = writer.requests("asking")
@@ -151,7 +151,7 @@ def test_a_process_of_the_release_that_is_still_running_can_start_no_further_act
         assert old("run('waiting', 60)") == "ok"
         [request] = journal.requests()
         assert old("run('thinking', pause=True)") == "thinking"
-        journal.save_note("bob", "drink", "tea")
+        store_of(journal).notes.save("bob", "drink", "tea")
         with pytest.raises(RunBusy):  # Its lock is still seen.
             take(journal._database, "thinking")
         assert old("").startswith("refused")
@@ -188,4 +188,4 @@ def test_a_file_that_the_release_sealed_stays_sealed_and_can_be_migrated_again(r
         old(f"__import__('surefoot.journal.migrate').journal.migrate.migrate({file!r}, {postgres_url!r})")
     assert migrate(file, postgres_url).already
     with Journal(file) as journal, pytest.raises(SurefootError, match="sealed"):
-        journal.save_note("bob", "drink", "tea")
+        store_of(journal).notes.save("bob", "drink", "tea")

@@ -6,7 +6,8 @@ import pytest
 
 from surefoot import Agent, SurefootError, tool
 from surefoot.cli.app import invoke
-from surefoot.review import opinions
+from surefoot.review.diagnosis import traces_in
+from surefoot.review.second_opinion import opinions_of
 from surefoot.testing import ScriptedModel, call
 
 NO = {"evidence": "Nothing.", "yes": False, "step": 0}
@@ -30,7 +31,7 @@ async def record(journal, reads=1):
 async def test_findings_are_marked_as_the_models_and_the_journal_is_left_alone(journal):
     await record(journal)
     reviewer = ScriptedModel([review(false_success=2, against_figure=77)], name="judge")
-    found = await opinions(journal, "r", reviewer)
+    found = await opinions_of(traces_in(journal, "r"), reviewer)
     assert [(f.kind, f.phase, f.step, f.opinion_of) for f in found] == [
         ("against_figure", "plan", 2, "judge"),  # There is no step 77.
         ("false_success", "observe", 2, "judge"),
@@ -44,7 +45,7 @@ async def test_findings_are_marked_as_the_models_and_the_journal_is_left_alone(j
 async def test_a_run_too_long_for_the_window_goes_in_pages_that_each_hold_the_task(journal):
     await record(journal, reads=19)
     reviewer = ScriptedModel([review()], window=1800)
-    assert await opinions(journal, "r", reviewer) == []
+    assert await opinions_of(traces_in(journal, "r"), reviewer) == []
     pages = [prompt.messages[0].text for prompt in reviewer.prompts]
     assert len(pages) > 1 and all("Wie viel habe ich?" in page and len(page) <= 1200 for page in pages)
     assert all("".join(pages).count(f"Step {step}. The agent called") == 1 for step in range(1, 20))
@@ -53,7 +54,7 @@ async def test_a_run_too_long_for_the_window_goes_in_pages_that_each_hold_the_ta
 async def test_a_reviewer_that_gives_no_usable_answer_is_an_error_and_not_a_clean_bill(journal):
     await record(journal)
     with pytest.raises(SurefootError, match="scripted gave no opinion on run r"):
-        await opinions(journal, "r", ScriptedModel(lambda prompt: "Looks fine."))
+        await opinions_of(traces_in(journal, "r"), ScriptedModel(lambda prompt: "Looks fine."))
 
 
 async def test_the_command_marks_opinions_for_a_run_and_for_a_file(tmp_path, monkeypatch, capsys):

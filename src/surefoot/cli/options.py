@@ -1,13 +1,18 @@
 """The options that several commands share. Use one as a parameter's type, with its usual default."""
 
 import os
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import typer
 
+from surefoot import clock
 from surefoot.core.budget import Budget
 from surefoot.errors import SurefootError
 from surefoot.journal.journal import Journal, store_of
+
+_EARLIEST, _LATEST = datetime.min.replace(tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 JournalOption = Annotated[
     str | None,
@@ -39,6 +44,13 @@ RolesOption = Annotated[
         "--role", metavar="NAME", help="A role of yours, for a policy's approvers. May be repeated."
     ),
 ]
+SinceOption = Annotated[
+    str | None,
+    typer.Option("--since", metavar="DATE|TIME", help="From this day in UTC, or from as long ago as 7d."),
+]
+UntilOption = Annotated[
+    str | None, typer.Option("--until", metavar="DATE|TIME", help="Up to the end of this day, or to 7d ago.")
+]
 StepsOption = Annotated[
     int | None, typer.Option("--steps", min=0, metavar="N", help="Budget: model calls in the run's life.")
 ]
@@ -57,6 +69,27 @@ def existing_journal(url: str | None) -> Journal:
     if url and (path := store_of(journal).path) and not os.path.exists(path):
         raise SurefootError(f"there is no journal at {path}; check the path")
     return journal
+
+
+def period(since: str | None, until: str | None) -> tuple[datetime, datetime]:
+    """Its first moment, and the first after it. A date in `until` is included whole."""
+    start = _EARLIEST if since is None else _moment(since, "--since")
+    end = _LATEST if until is None else _moment(until, "--until", end_of_day=True)
+    if start >= end:
+        raise typer.BadParameter("--since is after --until")
+    return start, end
+
+
+def _moment(text: str, flag: str, *, end_of_day: bool = False) -> datetime:
+    """A length of time before now, or an ISO 8601 date or time, which is in UTC unless it says otherwise."""
+    with suppress(SurefootError):
+        return datetime.fromtimestamp(max(clock.now() - clock.seconds(text, flag), 0), UTC)
+    try:
+        given = datetime.fromisoformat(text := text.strip())
+    except ValueError:
+        raise typer.BadParameter(f"write {flag} as a date such as 2026-01-31, or an age such as 7d") from None
+    is_whole_day = end_of_day and len(text) <= len("2026-01-31")
+    return min(given.replace(tzinfo=given.tzinfo or UTC), _LATEST) + timedelta(days=is_whole_day)
 
 
 def default_model() -> str:

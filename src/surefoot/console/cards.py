@@ -12,7 +12,7 @@ from surefoot.console.values import View, arguments
 from surefoot.core.approvers import Approver, identity, objection
 from surefoot.core.result import instant
 from surefoot.journal.listings import StoredRequest
-from surefoot.review import preview
+from surefoot.review.previews import preview
 
 
 def cards(

@@ -24,6 +24,7 @@ from surefoot.runtime.host import spec_of
 from surefoot.secrets import register
 from surefoot.threads import in_thread
 
+PATH = "/mcp"
 TOKEN = "SUREFOOT_SERVE_TOKEN"
 CONVERSATION_HEADER = "Surefoot-Conversation"
 MAX_MESSAGE = 2**25
@@ -157,7 +158,12 @@ async def serve_http(
     # A reply needs a stream of events only if it may have to carry a question to the user. JSON costs less.
     plain = not any(rules.confirm for rules in spec_of(gate).policy.rules.actions.values())
     app = gateway.server.streamable_http_app(
-        host=host, auth=auth, token_verifier=tokens, json_response=plain, json_cancel_on_disconnect=plain
+        streamable_http_path=PATH,
+        host=host,
+        auth=auth,
+        token_verifier=tokens,
+        json_response=plain,
+        json_cancel_on_disconnect=plain,
     )
     options: dict[str, Any] = {"access_log": False, "log_config": None, "server_header": False, "ws": "none"}
     server = _Server(uvicorn.Config(app, timeout_graceful_shutdown=1, **options))

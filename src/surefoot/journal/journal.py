@@ -10,7 +10,6 @@ from surefoot.attachment import Attachment
 from surefoot.core import events as e
 from surefoot.core.arguments import loads
 from surefoot.core.decide import halted
-from surefoot.core.events import Evaluated
 from surefoot.core.fold import apply, fold
 from surefoot.core.messages import AttachmentRef
 from surefoot.core.result import Request, Result, result_of
@@ -20,7 +19,6 @@ from surefoot.journal import reports, stops
 from surefoot.journal.feed import Event, publish
 from surefoot.journal.listings import RunInfo as RunInfo
 from surefoot.journal.store import Store, open_database
-from surefoot.text import well_formed
 
 _POLL = 0.2
 
@@ -96,13 +94,6 @@ class Journal:
             return None
         return result_of(run_id, run, ended, loads if run.tracks[""].typed else str)
 
-    def policies(self, run_id: str) -> list[tuple[str, str]]:
-        """Each policy that has judged an action of the run, in order: the name of its agent, and its text."""
-        records = self._store.records_of_kinds(self._store.id_of(run_id), [Evaluated])
-        decisions = (event for _, _, event in records if isinstance(event, Evaluated))
-        applied = dict.fromkeys((one.agent, one.policy) for event in decisions for one in event.policies)
-        return [(agent, self._store.policies.get(digest) or "") for agent, digest in applied]
-
     def events(self, run_id: str) -> list[Event]:
         """Everything that has happened in the run so far."""
         return _Reader(run_id).read(self._store.records(run_id))
@@ -161,13 +152,6 @@ class Journal:
         Like `answer`, this drives nothing.
         """
         return reports.settle(self._database, key, outcome)
-
-    def notes(self, scope: str | None) -> dict[str, str]:
-        """The scope's notes by name, newest first. They outlast its runs, until the scope is erased."""
-        return self._store.notes.read(scope or "")
-
-    def save_note(self, scope: str | None, name: str, text: str) -> None:
-        self._store.notes.save(scope or "", well_formed(name), well_formed(text))
 
 
 def store_of(journal: Journal) -> Store:

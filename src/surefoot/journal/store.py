@@ -198,6 +198,13 @@ class Store:
     def records_of_kinds(self, run: int, kinds: Sequence[type[e.Event]]) -> list[e.Record]:
         return runs.read_kinds(self._database, run, kinds)
 
+    def policies_of(self, run_id: str) -> list[tuple[str, str]]:
+        """Each policy that has judged an action of the run, in order: the name of its agent, and its text."""
+        records = self.records_of_kinds(self.id_of(run_id), [e.Evaluated])
+        decisions = (event for _, _, event in records if isinstance(event, e.Evaluated))
+        applied = dict.fromkeys((one.agent, one.policy) for event in decisions for one in event.policies)
+        return [(agent, self.policies.get(digest) or "") for agent, digest in applied]
+
     def origin(self, run_id: str) -> dict[str, Any] | None:
         """What a command noted so as to find the run's agent again. None if there is no such run."""
         rows = self._database.rows("SELECT origin FROM runs WHERE name = ?", (run_id,))

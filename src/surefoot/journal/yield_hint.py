@@ -3,7 +3,7 @@
 import re
 
 from surefoot.errors import SurefootError
-from surefoot.journal.journal import Journal
+from surefoot.journal.journal import Journal, store_of
 
 
 def yield_command(journal: Journal, run_id: str) -> str | None:
@@ -16,4 +16,4 @@ def yield_command(journal: Journal, run_id: str) -> str | None:
         return None
     live = "" if scope[1] == "sandbox" or scope[2] else " --live"
     guess = f"surefoot yield {'exit' if run.task == 'Exit.' else 'run'}{live}"  # 0.1.0 noted none.
-    return journal.notes(f"yield:{run.scope}").get("command", guess)
+    return store_of(journal).notes.read(f"yield:{run.scope}").get("command", guess)

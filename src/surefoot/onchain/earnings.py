@@ -47,9 +47,8 @@ class Statement:
         return Earnings(*sums)
 
 
-def statement(journal: Journal, scope: str, since: datetime | None, until: datetime | None) -> Statement:
+def statement(journal: Journal, scope: str, since: datetime, until: datetime) -> Statement:
     """Interest between two cycles is spread evenly over the time between them."""
-    since, until = since or datetime.min.replace(tzinfo=UTC), until or datetime.max.replace(tzinfo=UTC)
     days: dict[date, Earnings] = {}
     covered: list[datetime] = []
     later: Portfolio | None = None

@@ -13,8 +13,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from surefoot import Event, Journal
+from surefoot.journal.journal import store_of
 from surefoot.onchain.config import WALLET
 from surefoot.onchain.portfolio import Leg, Portfolio
+from surefoot.text import well_formed
 from surefoot.types import RunInfo
 
 WORKFLOW = "yield"
@@ -26,13 +28,13 @@ class _Kept(BaseModel):
 
 
 def note(journal: Journal, scope: str, name: str) -> str | None:
-    return journal.notes(f"{WORKFLOW}:{scope}").get(name)
+    return store_of(journal).notes.read(f"{WORKFLOW}:{scope}").get(name)
 
 
 def save_note(journal: Journal, scope: str, name: str, text: str) -> None:
     """Under a scope of their own, so that pruning the cycles' scope cannot lose track of money either."""
     if note(journal, scope, name) != text:
-        journal.save_note(f"{WORKFLOW}:{scope}", name, text)
+        store_of(journal).notes.save(f"{WORKFLOW}:{scope}", name, well_formed(text))
 
 
 def keep(journal: Journal, scope: str, portfolio: Portfolio, legs: Sequence[Leg] = ()) -> None:

@@ -25,11 +25,11 @@ class _SignerNode(Node):
 class RemoteSigner:
     """A `Wallet`'s account whose key is kept by the signer at `url`."""
 
-    def __init__(self, url: str, address: str, *, timeout: float = 20) -> None:
+    def __init__(self, url: str, address: str) -> None:
         if not is_address(address):
             raise SurefootError('the signer\'s account must be an address: "0x" and 40 hexadecimal digits')
         self.address: str = to_checksum_address(address)
-        self._node = _SignerNode(url, timeout=timeout)
+        self._node = _SignerNode(url, timeout=20)
 
     def sign_transaction(self, fields: dict[str, Any]) -> SignedTransaction:
         """Sign an EIP-1559 transaction. Raises SignerError unless exactly that comes back, from this account."""

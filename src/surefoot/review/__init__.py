@@ -2,9 +2,8 @@
 
 from surefoot.journal.prune import Pruned, prune
 from surefoot.review.diagnosis import diagnose
-from surefoot.review.previews import Preview, check_edit, preview
+from surefoot.review.previews import check_edit
 from surefoot.review.replays import Difference, Replay, replay
-from surefoot.review.second_opinion import opinions
 from surefoot.review.spending import Cost, Costs, Outlier, Payout, Projection, cost
 from surefoot.review.trace import Finding
 
@@ -15,15 +14,12 @@ __all__ = [
     "Finding",
     "Outlier",
     "Payout",
-    "Preview",
     "Projection",
     "Pruned",
     "Replay",
     "check_edit",
     "cost",
     "diagnose",
-    "opinions",
-    "preview",
     "prune",
     "replay",
 ]

@@ -11,12 +11,10 @@ from surefoot.core.budget import Budget
 from surefoot.core.state import excerpt
 from surefoot.errors import SurefootError
 from surefoot.journal.journal import Journal
-from surefoot.models import Model, resolve
-from surefoot.review.diagnosis import traces_in
+from surefoot.models import Model
 from surefoot.review.trace import Call, Entry, Finding, Heard, Phase, Said, Trace
 from surefoot.secrets import scrub
 from surefoot.text import one_line
-from surefoot.threads import in_thread
 
 _LONGEST_ENTRY = 4_000  # Characters, like the next.
 _LONGEST_PAGE = 200_000
@@ -56,12 +54,8 @@ _KINDS = {
 }
 
 
-async def opinions(journal: Journal, run_id: str, model: str | Model) -> list[Finding]:
-    """What `model` thinks went wrong in a run. It is sent the run's text, and the journal is not changed."""
-    return await opinions_of(await in_thread(lambda: traces_in(journal, run_id)), resolve(model))
-
-
 async def opinions_of(traces: Sequence[Trace], model: Model) -> list[Finding]:
+    """What `model` thinks went wrong in a run. It is sent the run's text, and the journal is not changed."""
     return [finding for trace in traces for finding in await _ask(trace, model)]
 
 

@@ -3,8 +3,6 @@
 import io
 import os
 import sys
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,7 +10,15 @@ import typer
 from surefoot import clock
 from surefoot.cli import loading, output
 from surefoot.cli import review as show
-from surefoot.cli.options import JournalOption, JsonOption, ScopeOption, existing_journal
+from surefoot.cli.options import (
+    JournalOption,
+    JsonOption,
+    ScopeOption,
+    SinceOption,
+    UntilOption,
+    existing_journal,
+    period,
+)
 from surefoot.errors import SurefootError, did_you_mean
 from surefoot.journal.journal import Journal, store_of
 
@@ -216,20 +222,6 @@ def replay(
         raise typer.Exit(output.Status.FAILED)
 
 
-def _moment(text: str | None, name: str, *, end_of_day: bool = False) -> float | None:
-    """A length of time before now, or an ISO 8601 date or time, which is in UTC unless it says otherwise."""
-    if text is None:
-        return None
-    with suppress(SurefootError):
-        return clock.now() - clock.seconds(text, name)
-    try:
-        given = datetime.fromisoformat(text := text.strip())
-    except ValueError:
-        raise typer.BadParameter(f"write {name} as a date such as 2026-01-31, or an age such as 7d") from None
-    is_whole_day = end_of_day and len(text) <= len("2026-01-31")
-    return given.replace(tzinfo=given.tzinfo or UTC).timestamp() + 86_400 * is_whole_day
-
-
 def _require_intact(journal: Journal) -> None:
     """An export that is taken for evidence must not pass a changed record on in silence."""
     from surefoot.journal import audit, verify
@@ -250,13 +242,8 @@ def export(
     run: Annotated[
         str | None, typer.Argument(metavar="RUN", help="Write this run, with all its events.")
     ] = None,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="DATE|TIME", help="Actions from this day in UTC, or as recent as 7d."),
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="DATE|TIME", help="Actions up to the end of this day.")
-    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     agent: _Agent = None,
     scope: ScopeOption = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="The actions of RUN, or with no filter all.")] = False,
@@ -273,16 +260,16 @@ def export(
         raise typer.BadParameter(
             "say what to export: a run, --since, --until, --scope, --agent, or --csv for all"
         )
-    start, end = _moment(since, "--since") or 0, _moment(until, "--until", end_of_day=True) or 2**62
-    if start >= end or (as_csv and as_json):
-        raise typer.BadParameter(
-            "--since is after --until" if start >= end else "give --csv or --json, not both"
-        )
+    if as_csv and as_json:
+        raise typer.BadParameter("give --csv or --json, not both")
+    start, end = period(since, until)
     with existing_journal(journal) as opened:
         if run is not None:
             opened.run(run)
         _require_intact(opened)
-        rows = audit.actions(opened, run, since=start, until=end, agent=agent, scope=scope)
+        rows = audit.actions(
+            opened, run, since=start.timestamp(), until=end.timestamp(), agent=agent, scope=scope
+        )
         if run is not None and not as_csv:
             for line in audit.export(opened, run):
                 output.print_json(line, indent=None)

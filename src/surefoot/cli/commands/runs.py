@@ -13,7 +13,7 @@ from surefoot.cli.narration import GUTTER, narrate, usage_text
 from surefoot.cli.options import JournalOption, JsonOption, ScopeOption, existing_journal
 from surefoot.errors import SurefootError
 from surefoot.journal.feed import Event
-from surefoot.journal.journal import Journal, RunInfo
+from surefoot.journal.journal import Journal, RunInfo, store_of
 from surefoot.text import one_line
 
 Standing = StrEnum("Standing", "completed stopped waiting failed running interrupted")
@@ -86,7 +86,8 @@ def show(
         info = opened.run(run) if run else _newest(opened, "" if journal else _ELSEWHERE)
         if as_json and not follow:
             happened = {"result": opened.result(info.run_id), "events": opened.events(info.run_id)}
-            policies = [{"agent": agent, "text": text} for agent, text in opened.policies(info.run_id)]
+            applied = store_of(opened).policies_of(info.run_id)
+            policies = [{"agent": agent, "text": text} for agent, text in applied]
             return output.print_json(asdict(info) | happened | {"policies": policies})
         if not as_json:
             output.line(*_heading(info))

@@ -84,9 +84,8 @@ def serve(
             serving = partial(transports.serve_stdio, gate, where, conversation, scope, wait)
         else:
             listener = transports.listen(host, http or 0)
-            output.note(
-                f"Listening at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/mcp"
-            )
+            name, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
+            output.note(f"Listening at http://{name}:{port}{transports.PATH}")
             serving = partial(transports.serve_http, gate, listener, where, conversation, wait)
         output.note(
             f"Conversation {conversation}. To see what waits: {report.command(gate.journal, 'runs', '--waiting')}"

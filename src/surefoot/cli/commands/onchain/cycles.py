@@ -72,9 +72,6 @@ def run(
     live: LiveOption = False,
     dry_run: DryRunOption = False,
     reenter: Annotated[bool, typer.Option("--reenter", help="Start again after `yield exit`.")] = False,
-    fail_on_alarm: Annotated[
-        bool, typer.Option("--fail-on-alarm", help="Exit with status 1, not 0, while an alarm is on.")
-    ] = False,
     journal: JournalOption = None,
     model: ModelOption = None,
     no_model: NoModelOption = False,
@@ -94,8 +91,6 @@ def run(
         async for outcome in runner.every(every, notify=notify, watch=watcher(verbose)):
             if isinstance(outcome, list):
                 ending = _present(runner, outcome, as_json)
-                if fail_on_alarm and outcome[-1].alarms and ending == output.Status.COMPLETED:
-                    ending = output.Status.FAILED
             else:
                 output.note(("skipped: ", "yellow"), one_line(outcome.why, 2000))
             if first:

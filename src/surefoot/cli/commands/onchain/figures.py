@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from surefoot import SurefootError, clock
 from surefoot.cli import output
 from surefoot.cli.commands.onchain.common import CONFIG, ConfigOption, hint_at_strategy, load_config, positive
-from surefoot.cli.options import JournalOption, JsonOption, existing_journal
+from surefoot.cli.options import JournalOption, JsonOption, SinceOption, UntilOption, existing_journal, period
 from surefoot.text import one_line
 
 
@@ -70,10 +69,8 @@ def backtest(
 
 def report(
     path: ConfigOption = CONFIG,
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Such as 2026-01-31, or 30d for that long ago.")
-    ] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help="The first moment to leave out.")] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     journal: JournalOption = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row for each day.")] = False,
     as_json: JsonOption = False,
@@ -84,9 +81,7 @@ def report(
 
     if as_csv and as_json:
         raise typer.BadParameter("give --csv or --json, not both")
-    start, end = _moment(since, "--since"), _moment(until, "--until")
-    if start and end and start >= end:
-        raise typer.BadParameter("--since has to be before --until")
+    start, end = period(since, until)
     config = load_config(path, journal)
     with existing_journal(config.journal) as opened:
         found = statement(opened, f"{config.chain}:{owner_of(config)}", start, end)
@@ -98,8 +93,8 @@ def report(
         for day, earnings in found.days.items():
             output.line(",".join([str(day), *map(str, earnings.figures().values())]))
     elif found.start and found.end:
-        period = f"From {_minute(found.start.timestamp())} to {_minute(found.end.timestamp())} UTC"
-        output.line(f"{period}. Moves: {total['moves']:,}.")
+        span = f"From {_minute(found.start.timestamp())} to {_minute(found.end.timestamp())} UTC"
+        output.line(f"{span}. Moves: {total['moves']:,}.")
         _totals(
             {name: total[name] for name in ("interest", "gas", "model", "net")}
             | {"staying put": total["staying"], "against staying put": total["against_staying"]}
@@ -116,18 +111,3 @@ def _totals(dollars: dict[str, float]) -> None:
 
 def _minute(time: float) -> str:
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}"
-
-
-def _moment(text: str | None, flag: str) -> datetime | None:
-    if text is None:
-        return None
-    try:
-        moment = datetime.fromisoformat(text.strip())
-        return moment.replace(tzinfo=moment.tzinfo or UTC)
-    except ValueError:
-        try:
-            return datetime.fromtimestamp(max(clock.now() - clock.seconds(text, flag), 0), UTC)
-        except SurefootError:
-            raise typer.BadParameter(
-                f"{flag} takes a date such as 2026-01-31, or an age such as 30d"
-            ) from None
