@@ -8,7 +8,7 @@ demo: .venv/.local
 	$(BIN)/surefoot demo --model "$(MODEL)"
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

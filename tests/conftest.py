@@ -1,6 +1,9 @@
-"""Keeps every test away from real providers, real journals and telemetry."""
+"""Keeps every test away from real providers, real journals and telemetry, and keeps the suite quick."""
 
+import gc
 import os
+import shutil
+import tempfile
 
 import pytest
 
@@ -13,21 +16,46 @@ os.environ.update(
 # Or each process that a test starts would compile the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 CLOUDS = ("AZURE_", "AWS_", "GOOGLE_CLOUD_", "CLOUD_ML_", "CLOUDSDK_", "VERTEX_")
+MEMORY = "/dev/shm"
+
+
+def pytest_configure():
+    """Scratch files go to memory if it has room, where a sync is free. Set TMPDIR to use a disk.
+
+    The tests kill processes and never cut the power, so none of them can tell the difference.
+    """
+    if "TMPDIR" in os.environ or not os.access(MEMORY, os.W_OK):
+        return
+    if shutil.disk_usage(MEMORY).free > 4 * 2**30 and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC:
+        os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks that the tests import last for the whole run, so the garbage collector can skip them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path_factory):
+def isolated(monkeypatch):
     for name in list(os.environ):
         if name != "OPENAI_AGENTS_DISABLE_TRACING" and name.startswith(
             ("OPENAI_", "ANTHROPIC_", "GEMINI_", "OPENROUTER_", "OLLAMA_", "SUREFOOT_MODEL", *CLOUDS)
         ):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("SUREFOOT_JOURNAL", str(tmp_path_factory.mktemp("journal") / "default.db"))
     monkeypatch.setattr(
         secrets, "_registered", {*secrets._registered}
     )  # One test's must not mask the next's.
     token = clock.current.set(clock.Clock())  # A fake one that a test leaves behind must not reach the next.
-    yield
+    # Not one of pytest's folders: to number a new one, it lists all those that it has made.
+    with tempfile.TemporaryDirectory(prefix="surefoot-journal-", ignore_cleanup_errors=True) as folder:
+        monkeypatch.setenv("SUREFOOT_JOURNAL", os.path.join(folder, "default.db"))
+        yield
     clock.current.reset(token)
 
 
