@@ -42,6 +42,10 @@ def read_text(path: str | Path, *, limit: int) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SurefootError(f"{path}: line {line} is not UTF-8 text; save the file as UTF-8") from None
+    return plain_newlines(text)
+
+
+def plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

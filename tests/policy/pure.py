@@ -4,9 +4,10 @@ import json
 from datetime import UTC, datetime
 
 from surefoot.core.verdicts import strictest
+from surefoot.policy.evidence import SeenResult
 from surefoot.policy.facts import ActionCall, Facts, Found, LookUp
 from surefoot.policy.policy import Policy
-from surefoot.policy.provenance import Provenance, Result
+from surefoot.policy.provenance import Provenance
 from surefoot.policy.values import from_json
 
 NOW = datetime(2026, 3, 10, 12, tzinfo=UTC).timestamp()
@@ -16,7 +17,7 @@ def decide(policy, args, *, reads=None, made=None, task="", results=(), written=
     """The decision on a call of `pay`. `reads` has the functions behind look-ups, and `made` collects those."""
     seen, looked_up = Provenance(task), {}
     for tool, value in results:
-        seen.add(Result(tool, json.dumps(value)))
+        seen.add(SeenResult(tool, json.dumps(value)))
     policy, given = Policy.parse(policy), Facts(now=NOW, seen=seen, looked_up=looked_up, **facts)
     while isinstance(decision := policy.evaluate(ActionCall("pay", args, written), given), LookUp):
         if made is not None:

@@ -85,6 +85,6 @@ def report(progress: Progress, *, every_feature: bool) -> None:
         rows = [((f.status, _FEATURE_STYLES[f.status]), str(f.id), f.description) for f in listed]
         output.table(["STATUS", "ID", "DESCRIPTION"], rows)
     output.line(standing(progress.status, progress.reason), f": {progress.message}")
-    shifts = f"{progress.shifts} shift{'s' * (progress.shifts != 1)}"
+    shifts = output.counted(progress.shifts, "shift")
     totals = f"{progress.passing}/{len(progress.features)} features, {shifts}, {usage_text(progress.usage)}"
     output.line((f"{totals}, {progress.seconds:,.0f} s", "dim"))

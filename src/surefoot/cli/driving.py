@@ -23,7 +23,7 @@ from surefoot.journal.yield_hint import yield_command
 from surefoot.runtime import host
 from surefoot.runtime.options import RunOptions
 from surefoot.runtime.runnable import Resumable
-from surefoot.text import one_line, printable, well_formed
+from surefoot.text import one_line, well_formed
 
 
 class Interrupted(typer.Exit):
@@ -41,12 +41,12 @@ class TerminalRun:
     chats: bool = False  # Then the next line answers a confirmation, as it does in any conversation.
     opened: bool = False  # Whether the launch's opening lines have been given.
 
-    def drive(self, order: RunOptions) -> Result[Any]:
+    def drive(self, options: RunOptions) -> Result[Any]:
         while True:
-            result = self.loop.run(self._advance(order))
+            result = self.loop.run(self._advance(options))
             if not (self.asks and self._answered(result)):
                 return result
-            order = RunOptions(run_id=result.run_id)
+            options = RunOptions(run_id=result.run_id)
 
     def chat(self, scope: str | None, conversation: str | None) -> None:
         """Each line is a run of its own, in one conversation."""
@@ -69,7 +69,7 @@ class TerminalRun:
             return report.present(result, self.agent.journal)
         for spans in report.account(result):
             output.note(*spans)
-        output.line((printable(asked.why), "bold"))
+        output.line((asked.why, "bold"))
         yes = host.spec_of(self.agent).policy.rules.yes[0]
         output.note((f"Write {one_line(yes)} to confirm. Anything else withdraws it.", "dim"))
 
@@ -101,13 +101,13 @@ class TerminalRun:
                     output.complain(str(error))
         return any_answer
 
-    async def _advance(self, order: RunOptions) -> Result[Any]:
-        complete = order.checked()
+    async def _advance(self, options: RunOptions) -> Result[Any]:
+        complete = options.checked()
         run_id, acting, heard = str(complete.run_id), False, False
 
         def listen(event: Event) -> None:
             nonlocal acting, heard
-            if order.run_id and not heard:  # The run has accepted this agent, so these flags now stand.
+            if options.run_id and not heard:  # The run has accepted this agent, so these flags now stand.
                 self.launch.keep(self.agent.journal, run_id)
             heard = True
             acting = event.type == "intent" or (acting and event.type not in ("result", "end"))
@@ -163,10 +163,12 @@ def _next_line() -> str | None:
     return None if typed.lower().removeprefix("/") in ("exit", "quit") else typed
 
 
-def see_through(agent: Resumable[Any, Any], launch: Launch, order: RunOptions, *, as_json: bool) -> NoReturn:
+def see_through(
+    agent: Resumable[Any, Any], launch: Launch, options: RunOptions, *, as_json: bool
+) -> NoReturn:
     """Drive one run, report it and exit."""
     with asyncio.Runner() as loop:
-        result = TerminalRun(agent, launch, loop, answering.someone_is_there() and not as_json).drive(order)
+        result = TerminalRun(agent, launch, loop, answering.someone_is_there() and not as_json).drive(options)
         report.finish(result, agent.journal, as_json=as_json)
 
 

@@ -3,13 +3,12 @@
 from pydantic_core import to_json
 
 from surefoot.cli import output
-from surefoot.cli.output import dollars
-from surefoot.cli.review import counted
+from surefoot.cli.output import counted, dollars
 from surefoot.evals import Report, Trial
 from surefoot.text import one_line
 
 
-class Progress:
+class ProgressLines:
     def __init__(self, trials: int, *, models: int) -> None:
         self._trials, self._several_models, self._ended = trials, models > 1, 0
 

@@ -43,6 +43,7 @@ def load_any(target: str, usual_name: str = "agent", **overrides: Any) -> "Resum
 
     The part after the colon may be left out if the module has one agent or gate, or one called `usual_name`.
     """
+    from surefoot.runtime.host import options_of
     from surefoot.runtime.runnable import Resumable, Runnable
 
     source, name = _parts(target)
@@ -63,8 +64,6 @@ def load_any(target: str, usual_name: str = "agent", **overrides: Any) -> "Resum
         kind, hint = type(found).__name__, did_you_mean("", runnables)
         raise SurefootError(f"{target} is a {kind}; name an Agent or a workflow{hint}")
     given = {option: value for option, value in overrides.items() if value is not None}
-    from surefoot.runtime.host import options_of
-
     if "model" in given and "model" not in options_of(found):
         raise SurefootError(
             f"{target} is a workflow, and its agents name their own models; leave out --model"

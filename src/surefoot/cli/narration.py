@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from surefoot.cli.output import Span, dollars
+from surefoot.cli.output import Span, counted, dollars
 from surefoot.core.budget import Usage
 from surefoot.journal.feed import Event
 from surefoot.text import one_line
@@ -31,7 +31,7 @@ def call_text(name: str, args: Mapping[str, Any]) -> str:
 
 
 def usage_text(usage: Usage) -> str:
-    steps = f"{usage.steps} step{'s' * (usage.steps != 1)}"
+    steps = counted(usage.steps, "step")
     return f"{steps}, {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out, {dollars(usage.usd)}"
 
 

@@ -82,6 +82,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Span]], *, right: Colle
         line(*spans[:-1])
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def dollars(amount: Decimal | None) -> str:
     """Cents, or enough places to tell a small cost from none."""
     if amount is None:

@@ -132,9 +132,8 @@ def account(result: Result[Any]) -> list[list[Span]]:
 def summarise(result: Result[Any], journal: Journal) -> None:
     """On stderr: how the run stands, and what can be done next."""
     ways = ways_on(journal, result.run_id, result.status, result.reason)
-    if result.reason == "model_error" and not (
-        result.usage.steps or result.actions
-    ):  # Nothing else happened.
+    nothing_happened = not (result.usage.steps or result.actions)
+    if result.reason == "model_error" and nothing_happened:
         return output.complain(". ".join([result.message, *ways]))
     for spans in account(result):
         output.note(*spans)

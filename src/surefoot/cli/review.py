@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from surefoot.cli import output
-from surefoot.cli.output import Span, dollars
+from surefoot.cli.output import Span, counted, dollars
 from surefoot.text import one_line
 
 if TYPE_CHECKING:
@@ -21,10 +21,6 @@ _SPARED = {
     "unfinished": "that could be resumed (--unfinished deletes those too)",
     "conversation": "that an unfinished turn of their conversation rests on",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def findings(run_id: str, found: Sequence["Finding"]) -> None:

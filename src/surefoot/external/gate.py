@@ -153,9 +153,9 @@ class Gate(Resumable[DepsT, str]):
 
 
 @asynccontextmanager
-async def connected(gate: Gate[Any]) -> AsyncIterator[Toolbox]:
-    """The gate's tools, with those of its MCP servers, which stay connected meanwhile."""
-    spec = gate._spec
+async def connected(owner: Resumable[Any, Any]) -> AsyncIterator[Toolbox]:
+    """The tools of a gate or an agent, with those of its MCP servers, which stay connected meanwhile."""
+    spec = owner._spec
     async with AsyncExitStack() as servers:
         tools = [*spec.tools]
         for toolset in spec.toolsets:

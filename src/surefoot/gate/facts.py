@@ -7,8 +7,9 @@ from typing import Any
 from surefoot.core import events as e
 from surefoot.core.arguments import digest, dotted, number, scalars
 from surefoot.core.state import Call, Evidence, Run
+from surefoot.policy.evidence import SeenResult
 from surefoot.policy.facts import Facts, Found, LookUp
-from surefoot.policy.provenance import EarlierFacts, Provenance, Result
+from surefoot.policy.provenance import EarlierFacts, Provenance
 from surefoot.policy.values import from_json, value_of
 
 
@@ -35,7 +36,7 @@ class RunFacts:
     def seen(self) -> Provenance:
         for evidence in filter(self.vouches, self._run.evidence[self._evidence_read :]):
             if self.newer_reads.get(read := read_of(evidence), 0) <= evidence.at:
-                self._seen.add(Result(evidence.tool, evidence.text, evidence.structured, read))
+                self._seen.add(SeenResult(evidence.tool, evidence.text, evidence.structured, read))
         self._evidence_read = len(self._run.evidence)
         return self._seen
 

@@ -12,7 +12,7 @@ from surefoot.core.verdicts import Moment
 from surefoot.errors import SurefootError, did_you_mean
 from surefoot.guards.guard import Guard
 from surefoot.guards.view import Proposal
-from surefoot.policy.names import NOWHERE, Elsewhere
+from surefoot.policy.names import NO_OTHERS, OtherActions
 from surefoot.policy.policy import Policy, validate
 from surefoot.tools.tool import Tool
 
@@ -26,7 +26,7 @@ class Toolbox:
         policy: Policy,
         guards: Sequence[Guard] = (),
         unlisted: Sequence[Tool] = (),
-        elsewhere: Elsewhere = NOWHERE,
+        elsewhere: OtherActions = NO_OTHERS,
     ) -> None:
         """`unlisted` are reads that the policy and the guards may name, and that are not offered for calling."""
         self.owner, self.policy, self._guards, self._unlisted = owner, policy, guards, unlisted

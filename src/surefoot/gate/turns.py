@@ -15,8 +15,9 @@ from surefoot.core.fold import apply
 from surefoot.core.state import Evidence, Run
 from surefoot.gate.facts import read_of
 from surefoot.journal.conversations import Conversation, Fact
+from surefoot.policy.evidence import SeenResult, vouched_for
 from surefoot.policy.file import PolicyFile
-from surefoot.policy.provenance import TASK, Result, tool_of, vouched_for
+from surefoot.policy.provenance import TASK, tool_of
 from surefoot.policy.values import from_json
 from surefoot.policy.words import Key, Message
 from surefoot.text import well_formed
@@ -48,8 +49,8 @@ def facts_in(run_id: int, records: Sequence[e.Record]) -> list[Fact]:
     return [said, *facts] if said and run.admitted else facts
 
 
-def _result(fact: Fact) -> Result:
-    return Result(fact.tool, fact.text, bool(fact.structured), fact.read, fact[:2])
+def _result(fact: Fact) -> SeenResult:
+    return SeenResult(fact.tool, fact.text, bool(fact.structured), fact.read, fact[:2])
 
 
 def _evidence(fact: Fact) -> Evidence:
@@ -86,7 +87,7 @@ class IndexedTurns:
         found = self.conversation.holding(TASK, values) if values else self.conversation.of_tool("")
         return (fact.text for fact in found)
 
-    def results(self, source: str, key: Key | None, limit: int | None) -> list[Result]:
+    def results(self, source: str, key: Key | None, limit: int | None) -> list[SeenResult]:
         of = self.conversation
         found = of.of_tool(tool_of(source)) if key is None else of.holding(source, [_spelling(key)])
         return list(islice((_result(fact) for fact in found if self.vouches(_evidence(fact))), limit))
@@ -117,7 +118,7 @@ class RecordedTurns:
         said = (fact for fact in reversed(self.facts) if fact.kind == "said")
         return (fact.text for fact in said if self._keys_of(fact, TASK).issuperset(keys))
 
-    def results(self, source: str, key: Key | None, limit: int | None) -> list[Result]:
+    def results(self, source: str, key: Key | None, limit: int | None) -> list[SeenResult]:
         newest = {fact.read or fact[:2]: fact for fact in self.facts if fact.tool == tool_of(source)}
         found = (
             fact for fact in reversed(newest.values()) if key is None or key in self._keys_of(fact, source)

@@ -49,7 +49,7 @@ def _narrowed(policy: Policy, seen: Provenance, run: RunView[Any], tool: Tool) -
         return None
     # A value that would only be put to a person is still a legal one to write.
     sources = {path: a.seen_in for path, a in rule.args.items() if a.seen_in and a.unseen == "refuse"}
-    if (known := seen.whole(chain(*sources.values()), _MAX_EARLIER)) is None:
+    if (known := seen.in_memory(chain(*sources.values()), _MAX_EARLIER)) is None:
         known, sources = Provenance(), {}
     candidates = {path: _candidates(path, a, sources.get(path, ()), known) for path, a in rule.args.items()}
     if not (listed := {path: values for path, values in candidates.items() if values is not None}):
@@ -138,4 +138,4 @@ class _Combinations:
             if all(path in pins and (type(pins[path]), pins[path]) in used for path, used in call.items()):
                 return False
         leaves = {path: [(tuple(path.split(".")), value)] for path, value in cited.items()}
-        return len(cited) < 2 or self.known.trace(leaves, self.sources).agree(leaves)
+        return len(cited) < 2 or self.known.trace(leaves, self.sources).from_one_record(leaves)

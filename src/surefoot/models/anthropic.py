@@ -150,10 +150,8 @@ def _replayed(message: Assistant, target: Target) -> list[bytes]:
 
 
 def _tool_use(call: ToolCall) -> bytes:
-    opening = dump({"type": "tool_use", "id": legal_id(call.id, _ID), "name": codec.legal_name(call.name)})[
-        :-1
-    ]
-    return b'%s,"input":%s}' % (opening, call.arguments.encode(errors="replace"))
+    block = dump({"type": "tool_use", "id": legal_id(call.id, _ID), "name": codec.legal_name(call.name)})
+    return b'%s,"input":%s}' % (block.removesuffix(b"}"), call.arguments.encode(errors="replace"))
 
 
 @dataclass(slots=True)

@@ -95,9 +95,8 @@ def listed_cost(
     rates = []
     for name in _RATES:
         rate = listed.get(f"{name}_mtok")
-        if rate is not None and not isinstance(
-            rate, Decimal
-        ):  # A long prompt moves the whole call up a tier.
+        if rate is not None and not isinstance(rate, Decimal):
+            # A long prompt moves the whole call up a tier.
             rate = next((t.price for t in reversed(rate.tiers) if tokens.input > t.start), rate.base)
         rates.append(rate)
     input, _, _, write, write_long = rates

@@ -9,13 +9,22 @@ from surefoot.core.state import excerpt
 from surefoot.core.verdicts import RulingKind
 from surefoot.policy.facts import Facts
 from surefoot.policy.file import ArgumentRules
-from surefoot.policy.provenance import MAX_COMBINATIONS, TASK, Values, tool_of
+from surefoot.policy.provenance import TASK, Values, tool_of
+from surefoot.policy.records import MAX_COMBINATIONS
 
-_OBJECT = "{}"  # Ends the position of an object that stands where a rule expects a value.
-_ABSENT = "?"
+# Where a path leads to no plain value, one of these ends the position, to say why.
+_OBJECT = "{}"  # What is there has the wrong shape, such as an object. `optional` does not excuse that.
+_ABSENT = "?"  # Nothing is there.
+_HARD_BOUNDS = ("max", "min", "max_per_day", "total")
 
 
 class Breach(NamedTuple):
+    """A rule that a call breaks.
+
+    An approval covers a breach by its `rule`. So a rule that asks may end in "@" and a digest of what the
+    approver saw: if that changes, the approval no longer covers it.
+    """
+
     kind: RulingKind
     rule: str  # Below the action, as in "args.amount.max".
     why: str
@@ -44,19 +53,19 @@ def ruled_values(args: Mapping[str, Any], path: str, rules: ArgumentRules) -> Va
 
 
 def breaches(path: str, rules: ArgumentRules, value: Scalar) -> Iterator[Breach]:
+    """What the choices and bounds of an argument have against one of its values."""
+
     def breach(kind: RulingKind, key: str, why: str) -> Breach:
         return Breach(kind, f"args.{path}.{key}", f"{path} is {_shown(value)}, {why}")
 
     if rules.one_of is not None and not any(_equal(choice, value) for choice in rules.one_of):
         yield breach("reject", "one_of", f"not one of {excerpt(', '.join(map(spelled, rules.one_of)), 400)}")
-    hard = next(
-        (key for key in ("max", "min", "max_per_day", "total") if getattr(rules, key) is not None), None
-    )
-    if not hard and rules.ask_above is None:
+    hard_bound = next((key for key in _HARD_BOUNDS if getattr(rules, key) is not None), None)
+    if not hard_bound and rules.ask_above is None:
         return
     if (amount := number(value)) is None:
-        kind: RulingKind = "ask" if value is None and not hard else "reject"
-        yield breach(kind, hard or "ask_above", "and has to be a finite number")
+        kind: RulingKind = "ask" if value is None and not hard_bound else "reject"
+        yield breach(kind, hard_bound or "ask_above", "and has to be a finite number")
         return
     if rules.min is not None and amount < rules.min:
         yield breach("reject", "min", f"below the minimum of {rules.min}")
@@ -85,8 +94,8 @@ def untraced(
 ) -> Iterator[Breach]:
     """What `seen_in` has against the values in `cited`."""
     sources = {path: rules[path].seen_in for path in cited}
-    trace = facts.seen.trace(cited, sources)
-    for path, unseen in trace.unseen.items():
+    origins = facts.seen.trace(cited, sources)
+    for path, unseen in origins.unseen.items():
         rule, where = f"args.{path}.seen_in", " or ".join(sources[path])
         if rules[path].unseen == "ask":
             listed = excerpt(", ".join(map(_shown, unseen)), 1000)
@@ -95,14 +104,16 @@ def untraced(
         else:
             advice = _advice(action, path, unseen[0], sources[path], facts)
             yield Breach("reject", rule, f"{path} has to be a value from {where}, and is not. {advice}")
-    hard = [path for path in trace.found if rules[path].unseen != "ask"]
-    if trace.agree(trace.found):
+    if origins.from_one_record(origins.found):
         return
-    paths = list(trace.found) if trace.agree(hard) else hard
+    # It is a refusal only if the arguments that may not ask disagree among themselves.
+    hard = [path for path in origins.found if rules[path].unseen != "ask"]
+    refuses = not origins.from_one_record(hard)
+    paths = hard if refuses else list(origins.found)
     why = f"{' and '.join(paths)} have to come from one record, and do not"
-    if trace.too_many(paths):
+    if origins.too_many(paths):
         why = f"there are over {MAX_COMBINATIONS:,} combinations of arguments to trace"
-    if paths is hard:
+    if refuses:
         yield Breach(
             "reject", f"args.{paths[0]}.seen_in", f"{why}. Take them from the same record of one result"
         )

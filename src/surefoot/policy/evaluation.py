@@ -11,7 +11,7 @@ from surefoot.core.reservation import Cap, Reservation, Total
 from surefoot.core.verdicts import Ruling
 from surefoot.policy import values
 from surefoot.policy.arguments import Breach, breaches, ruled_values, untraced, values_at
-from surefoot.policy.expressions import Scope
+from surefoot.policy.expressions import Environment
 from surefoot.policy.facts import ActionCall, Decision, Facts, LookUp
 from surefoot.policy.file import ActionRules, Rule
 from surefoot.policy.values import EvaluationError
@@ -25,12 +25,16 @@ _WHY_VALUE = 300  # Characters of one value that is filled into `why`.
 _ERRORS = (EvaluationError, ArithmeticError, ValueError, RecursionError)
 
 
-class _Needs(Exception):
+class _NeedsLookUp(Exception):
+    """Unwinds an expression that needs a look-up. The whole evaluation starts again once that is made."""
+
     def __init__(self, look_up: LookUp) -> None:
         self.look_up = look_up
 
 
 class _Unchecked(Exception):
+    """A rule could not be worked out, which refuses the call."""
+
     def __init__(self, rule: str, what: str, error: Exception) -> None:
         self.rule, self.what, self.cause = rule, what, str(error)
         if not isinstance(error, EvaluationError):
@@ -42,20 +46,21 @@ def evaluate(rules: ActionRules | None, call: ActionCall, facts: Facts) -> Decis
     found = list(_plain_breaches(rules, call, facts))
     reservation, confirmation = _reservation(rules, call, facts), None
     if rules and not _refuses(found):
-        scope = _CallScope(rules, call, facts)
+        env = _CallEnvironment(rules, call, facts)
         try:
-            found += _broken_rules(rules, scope)
+            found += _broken_rules(rules, env)
             # Only now, since either could reveal a record that a hard rule keeps from this caller.
             if not _refuses(found):
-                reservation = replace(reservation, totals=list(_totals(rules, call, scope)))
-                confirmation = _confirmation(rules, scope)
-        except _Needs as needs:
+                reservation = replace(reservation, totals=list(_totals(rules, call, env)))
+                confirmation = _confirmation(rules, env)
+        except _NeedsLookUp as needs:
             return needs.look_up
         except _Unchecked as error:
             told = f"{one_line(error.what)} could not be checked, so {call.name} was not run"
             found.append(Breach("reject", error.rule, f"{told}. Check the arguments, or tell the user"))
             found.append(Breach("finding", error.rule, f"{told}: {one_line(error.cause, 500)}"))
-    first = {(breach.rule, breach.kind): breach for breach in reversed(found)}  # One for a whole list.
+    # Many elements of a list may break one rule, and only the first is reported.
+    first = {(breach.rule, breach.kind): breach for breach in reversed(found)}
     rulings = [
         Ruling(NAME, kind, well_formed(why), f"{call.name}.{rule}") for kind, rule, why in first.values()
     ]
@@ -63,7 +68,7 @@ def evaluate(rules: ActionRules | None, call: ActionCall, facts: Facts) -> Decis
 
 
 def asks_user(action: str, text: str) -> Ruling:
-    """How a request for the user's confirmation stands among the rulings."""
+    """The ruling that asks the user to confirm `text`."""
     return Ruling(NAME, "ask", text, f"{action}.confirm")
 
 
@@ -76,10 +81,10 @@ def _refuses(found: list[Breach]) -> bool:
 
 
 def _plain_breaches(rules: ActionRules | None, call: ActionCall, facts: Facts) -> Iterator[Breach]:
-    """Of every rule that is not an expression."""
+    """What the rules that are not expressions have against the call."""
     name = call.name
     if facts.repeats is not None and not (rules and rules.allow_repeats):
-        # The ground counts the earlier ones, so that an approval does not stretch to a further repeat.
+        # The rule's name counts the earlier calls, so that an approval does not stretch to a further repeat.
         yield Breach(
             "ask", f"repeat@{facts.repeats}", f"{name} was already called with exactly these arguments"
         )
@@ -123,17 +128,15 @@ def daily_caps(action: str, rules: ActionRules) -> list[Cap]:
     return caps
 
 
-def _broken_rules(rules: ActionRules, scope: Scope) -> Iterator[Breach]:
+def _broken_rules(rules: ActionRules, env: Environment) -> Iterator[Breach]:
     for place, rule in enumerate(rules.rules, 1):
+        name = f"rules.{place}"
         try:
-            why = _why_broken(rule, scope)
+            why = _why_broken(rule, env)
         except _ERRORS as error:
-            raise _Unchecked(
-                f"rules.{place}", f"rule {place} of the policy ({rule.require.text})", error
-            ) from None
+            raise _Unchecked(name, f"rule {place} of the policy ({rule.require.text})", error) from None
         if why is None:
             continue
-        name = f"rules.{place}"
         if rule.otherwise == "refuse":
             yield Breach("reject", name, why)
             return
@@ -141,33 +144,33 @@ def _broken_rules(rules: ActionRules, scope: Scope) -> Iterator[Breach]:
         yield Breach("ask", f"{name}@{digest(rule.require.text, why)}", why)
 
 
-def _why_broken(rule: Rule, scope: Scope) -> str | None:
-    holds = rule.require(scope)
+def _why_broken(rule: Rule, env: Environment) -> str | None:
+    holds = rule.require(env)
     if type(holds) is not bool:
         raise EvaluationError(f"it gave {values.kind(holds)}, not True or False")
     if holds:
         return None
     return (
-        rule.why.fill(scope, _WHY_VALUE) if rule.why else f"the policy requires {one_line(rule.require.text)}"
+        rule.why.fill(env, _WHY_VALUE) if rule.why else f"the policy requires {one_line(rule.require.text)}"
     )
 
 
-def _totals(rules: ActionRules, call: ActionCall, scope: Scope) -> Iterator[Total]:
+def _totals(rules: ActionRules, call: ActionCall, env: Environment) -> Iterator[Total]:
     for path, argument in rules.args.items():
         if argument.total and ruled_values(call.args, path, argument):
             rule = f"args.{path}.total"
             try:
-                limit = values.to_number(argument.total.max(scope))
+                limit = values.to_number(argument.total.max(env))
             except _ERRORS as error:
                 raise _Unchecked(rule, f"the cap on the total of {path}", error) from None
             yield Total(rule=f"{call.name}.{rule}", path=path, limit=limit, per=argument.total.per)
 
 
-def _confirmation(rules: ActionRules, scope: Scope) -> str | None:
+def _confirmation(rules: ActionRules, env: Environment) -> str | None:
     if rules.confirm is None:
         return None
     try:
-        text = rules.confirm.fill(scope, MAX_CONFIRMATION + 1)
+        text = rules.confirm.fill(env, MAX_CONFIRMATION + 1)
         if len(text) > MAX_CONFIRMATION:  # Cutting it would hide a part of what is agreed to.
             raise EvaluationError(f"it is longer than {MAX_CONFIRMATION:,} characters")
     except _ERRORS as error:
@@ -175,7 +178,7 @@ def _confirmation(rules: ActionRules, scope: Scope) -> str | None:
     return well_formed(text)
 
 
-class _CallScope(Scope):
+class _CallEnvironment(Environment):
     __slots__ = ("_call", "_facts", "_known", "_looked_up", "_rules")
 
     def __init__(self, rules: ActionRules, call: ActionCall, facts: Facts) -> None:
@@ -206,7 +209,7 @@ class _CallScope(Scope):
         if len(self._looked_up) > MAX_LOOK_UPS:
             raise EvaluationError(f"the rules need more than {MAX_LOOK_UPS} look-ups")
         if (found := self._facts.looked_up.get(look_up)) is None:
-            raise _Needs(look_up)
+            raise _NeedsLookUp(look_up)
         if found.error:
             raise EvaluationError(f"the look-up {tool}({one_line(look_up.args, 100)}) failed: {found.error}")
         return found.value

@@ -18,7 +18,7 @@ from surefoot.text import one_line
 
 MAX_CHARS = 10_000
 MAX_DEPTH = 50
-GIVEN = ("args", "scope", "now", "done")
+GIVEN = ("args", "scope", "now", "done")  # The names that every expression has.
 
 _SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _COMPARISONS: dict[type, Callable[[Any, Any, Work], bool]] = {
@@ -45,8 +45,8 @@ _SYNTAX_HINTS = {
 }
 
 
-class Scope(Work):
-    """What a compiled expression runs against."""
+class Environment(Work):
+    """What a compiled expression runs against: its names, its look-ups and the count of its steps."""
 
     __slots__ = ()
 
@@ -62,14 +62,14 @@ class Scope(Work):
 
 
 Variables = dict[str, Any]  # Those of the enclosing comprehensions.
-Code = Callable[[Scope, Variables], Any]
+Code = Callable[[Environment, Variables], Any]
 
 
 @dataclass(frozen=True, slots=True)
 class Expression:
     text: str
     tree: ast.expr = field(compare=False, repr=False)
-    names: frozenset[str] = field(compare=False, repr=False)  # That it needs from its scope.
+    names: frozenset[str] = field(compare=False, repr=False)  # That it needs from its environment.
     _code: Code = field(compare=False, repr=False)
 
     @classmethod
@@ -80,8 +80,14 @@ class Expression:
         code = compiler.compile(tree, frozenset())
         return cls(text.strip(), tree, frozenset(compiler.names), code)
 
-    def __call__(self, scope: Scope) -> Any:
-        return self._code(scope, {})
+    @property
+    def calls_said(self) -> bool:
+        """Whether it needs the user's words."""
+        calls = (node.func for node in ast.walk(self.tree) if isinstance(node, ast.Call))
+        return any(isinstance(function, ast.Name) and function.id == "said" for function in calls)
+
+    def __call__(self, env: Environment) -> Any:
+        return self._code(env, {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,12 +117,10 @@ class Template:
     def expressions(self) -> list[Expression]:
         return [part for part in self.parts if isinstance(part, Expression)]
 
-    def fill(self, scope: Scope, limit: int) -> str:
+    def fill(self, env: Environment, limit: int) -> str:
         """A value is put in as one printable line of at most `limit` characters, and is never read again."""
         return "".join(
-            part
-            if isinstance(part, str)
-            else one_line(" ".join(values.shown(part(scope), scope).split()), limit)
+            part if isinstance(part, str) else one_line(" ".join(values.shown(part(env), env).split()), limit)
             for part in self.parts
         )
 
@@ -173,6 +177,8 @@ def text_literal(node: ast.expr | None) -> str | None:
 
 
 class _Compiler:
+    """Makes a closure of each node. `bound` is always the loop variables that are in force at that node."""
+
     def __init__(self, source: str) -> None:
         self.lines = source.encode().splitlines()
         self.names: set[str] = set()
@@ -188,58 +194,56 @@ class _Compiler:
 
     def _compile(self, node: ast.expr, bound: frozenset[str]) -> Code:
         def inner(child: ast.expr | None) -> Code:
-            return self.compile(child, bound) if child else lambda scope, local: None
+            return self.compile(child, bound) if child else lambda env, local: None
 
         match node:
             case ast.Constant():
                 constant = self._constant(node)
-                return lambda scope, local: constant
+                return lambda env, local: constant
             case ast.Name(id=name) if name in bound:
-                return lambda scope, local: local[name]
+                return lambda env, local: local[name]
             case ast.Name(id=name):
                 self.names.add(name)
-                return lambda scope, local: scope.name(name)
+                return lambda env, local: env.name(name)
             case ast.Attribute(value=record, attr=name) if not re.fullmatch("__.+__", name):
                 of = inner(record)
-                return lambda scope, local: values.field(of(scope, local), name)
+                return lambda env, local: values.field(of(env, local), name)
             case ast.Subscript(value=container, slice=ast.Slice(lower=lower, upper=upper, step=step)):
                 of, bounds = inner(container), [inner(lower), inner(upper), inner(step)]
-                return lambda scope, local: values.sliced(
-                    of(scope, local), [b(scope, local) for b in bounds], scope
-                )
+                return lambda env, local: values.sliced(of(env, local), [b(env, local) for b in bounds], env)
             case ast.Subscript(value=container, slice=key):
                 of, at = inner(container), inner(key)
-                return lambda scope, local: values.index(of(scope, local), at(scope, local))
+                return lambda env, local: values.index(of(env, local), at(env, local))
             case ast.Tuple() if self._splits_a_number(node):
                 raise ValueError(f"{one_line(self._written(node), 60)!r} reads as a list; {_COMMA_HINT}")
             case ast.List(elts=elements) | ast.Tuple(elts=elements):
                 fixed = [self._constant(e) for e in elements if isinstance(e, ast.Constant)]
                 if len(fixed) == len(elements):
-                    return lambda scope, local: fixed  # Nothing ever changes a value.
+                    return lambda env, local: fixed  # Nothing ever changes a value.
                 parts = [inner(element) for element in elements]
-                return lambda scope, local: [part(scope, local) for part in parts]
+                return lambda env, local: [part(env, local) for part in parts]
             case ast.Set(elts=elements):
                 parts = [inner(element) for element in elements]
-                return lambda scope, local: functions.distinct(scope, (part(scope, local) for part in parts))
+                return lambda env, local: functions.distinct(env, (part(env, local) for part in parts))
             case ast.Dict(keys=keys, values=given) if all(keys):
                 pairs = [(inner(key), inner(value)) for key, value in zip(keys, given, strict=True)]
-                return lambda scope, local: {
-                    values.key_of(k(scope, local)): v(scope, local) for k, v in pairs
-                }
+                return lambda env, local: {values.key_of(k(env, local)): v(env, local) for k, v in pairs}
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 of = inner(operand)
-                return lambda scope, local: not of(scope, local)
+                return lambda env, local: not of(env, local)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as op, operand=operand):
                 of, factor = inner(operand), Decimal(-1 if isinstance(op, ast.USub) else 1)
-                return lambda scope, local: values.calculate("*", of(scope, local), factor, scope)
+                return lambda env, local: values.calculate("*", of(env, local), factor, env)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _SIGNS:
                 sign, a, b = _SIGNS[type(op)], inner(left), inner(right)
-                return lambda scope, local: values.calculate(sign, a(scope, local), b(scope, local), scope)
+                return lambda env, local: values.calculate(sign, a(env, local), b(env, local), env)
             case ast.BoolOp(op=op, values=operands):
-                return _either([inner(operand) for operand in operands], stop_at=isinstance(op, ast.Or))
+                return _short_circuit(
+                    [inner(operand) for operand in operands], stop_at=isinstance(op, ast.Or)
+                )
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 holds, a, b = inner(test), inner(body), inner(orelse)
-                return lambda scope, local: (a if holds(scope, local) else b)(scope, local)
+                return lambda env, local: (a if holds(env, local) else b)(env, local)
             case ast.Compare(left=left, ops=ops, comparators=others):
                 for sense, other in zip(ops, others, strict=True):
                     if isinstance(sense, ast.Is | ast.IsNot) and ast.unparse(other) not in _SINGLETONS:
@@ -250,16 +254,16 @@ class _Compiler:
                 return _chain(inner(left), steps)
             case ast.ListComp() | ast.GeneratorExp():
                 each = self._generator(node, node.elt, bound)
-                return lambda scope, local: list(each(scope, local))
+                return lambda env, local: list(each(env, local))
             case ast.SetComp():
                 each = self._generator(node, node.elt, bound)
-                return lambda scope, local: functions.distinct(scope, each(scope, local))
+                return lambda env, local: functions.distinct(env, each(env, local))
             case ast.DictComp():
                 each = self._generator(node, ast.List([node.key, node.value]), bound)
-                return lambda scope, local: {values.key_of(key): value for key, value in each(scope, local)}
+                return lambda env, local: {values.key_of(key): value for key, value in each(env, local)}
             case ast.Call():
                 return self._call(node, bound)
-        raise self._outside(node)
+        raise self._not_allowed(node)
 
     def _splits_a_number(self, node: ast.Tuple) -> bool:
         """Python reads `(amount < 1,500)` as a pair, which `and` would take as true whatever the amount."""
@@ -267,7 +271,7 @@ class _Compiler:
         has_condition = any(isinstance(part, ast.Compare) for part in ast.walk(node))
         return bool(re.search(r"\d,\d", written)) and (has_condition or not written.startswith("("))
 
-    def _outside(self, node: ast.AST) -> ValueError:
+    def _not_allowed(self, node: ast.AST) -> ValueError:
         fix = "; the operators are + - * /, and, or, not, in and the comparisons"
         hint = fix if isinstance(node, ast.BinOp | ast.UnaryOp) else ""
         return ValueError(f"{one_line(self._written(node), 60)!r} is not allowed in a policy{hint}")
@@ -287,7 +291,7 @@ class _Compiler:
         except InvalidOperation:
             found = None
         if found is None:
-            raise self._outside(node)
+            raise self._not_allowed(node)
         return found
 
     def _call(self, node: ast.Call, bound: frozenset[str]) -> Code:
@@ -296,9 +300,7 @@ class _Compiler:
             raise ValueError(f"{one_line(self._written(node), 60)!r} has one argument twice")
         match node.func:
             case ast.Name(id=name) if is_look_up(node):
-                return lambda scope, local: scope.look_up(
-                    name, {k: v(scope, local) for k, v in named.items()}
-                )
+                return lambda env, local: env.look_up(name, {k: v(env, local) for k, v in named.items()})
             case ast.Name(id=name):
                 if name not in functions.FUNCTIONS:
                     known = did_you_mean(name, functions.FUNCTIONS)
@@ -312,7 +314,7 @@ class _Compiler:
                     raise ValueError(f"there is no method {name!r}{known}; a field is read without brackets")
                 function, given = functions.METHODS[name], [text, *node.args]
             case _:
-                raise self._outside(node)
+                raise self._not_allowed(node)
         try:
             inspect.signature(function).bind(None, *given, **named)
             if name == "matches" and (pattern := text_literal(given[1])) is not None:
@@ -328,9 +330,9 @@ class _Compiler:
             parts = [self.compile(argument, bound) for argument in given]
         if len(parts) == 1 and not named:
             only = parts[0]
-            return lambda scope, local: function(scope, only(scope, local))
-        return lambda scope, local: function(
-            scope, *[part(scope, local) for part in parts], **{k: v(scope, local) for k, v in named.items()}
+            return lambda env, local: function(env, only(env, local))
+        return lambda env, local: function(
+            env, *[part(env, local) for part in parts], **{k: v(env, local) for k, v in named.items()}
         )
 
     def _generator(self, node: Any, element: ast.expr, bound: frozenset[str]) -> Code:
@@ -344,25 +346,27 @@ class _Compiler:
         result = self.compile(element, bound)
         cost = sum(isinstance(part, ast.expr) for part in ast.walk(node)) // 4  # Of one round, in steps.
 
-        def run(scope: Scope, local: Variables, level: int = 0) -> Iterator[Any]:
+        def run(env: Environment, local: Variables, level: int = 0) -> Iterator[Any]:
             name, over, tests = loops[level]
-            for item in values.items(over(scope, local), scope):
-                scope.spend(cost)
+            for item in values.items(over(env, local), env):
+                env.spend(cost)
                 within = local | {name: item}
-                if tests and not all(test(scope, within) for test in tests):
+                if tests and not all(test(env, within) for test in tests):
                     continue
                 if level + 1 < len(loops):
-                    yield from run(scope, within, level + 1)
+                    yield from run(env, within, level + 1)
                 else:
-                    yield result(scope, within)
+                    yield result(env, within)
 
         return run
 
 
-def _either(operands: list[Code], stop_at: bool) -> Code:
-    def run(scope: Scope, local: Variables) -> Any:
+def _short_circuit(operands: list[Code], stop_at: bool) -> Code:
+    """`or` stops at the first true operand, and `and` at the first false one."""
+
+    def run(env: Environment, local: Variables) -> Any:
         for operand in operands:
-            if bool(value := operand(scope, local)) is stop_at:
+            if bool(value := operand(env, local)) is stop_at:
                 break
         return value
 
@@ -370,14 +374,15 @@ def _either(operands: list[Code], stop_at: bool) -> Code:
 
 
 def _chain(first: Code, steps: list[tuple[Callable[[Any, Any, Work], bool], Code]]) -> Code:
+    """Comparisons in a row, as in `0 < amount <= 100`."""
     if len(steps) == 1:
         [(only, second)] = steps
-        return lambda scope, local: only(first(scope, local), second(scope, local), scope)
+        return lambda env, local: only(first(env, local), second(env, local), env)
 
-    def run(scope: Scope, local: Variables) -> bool:
-        left = first(scope, local)
+    def run(env: Environment, local: Variables) -> bool:
+        left = first(env, local)
         for holds, operand in steps:
-            if not holds(left, right := operand(scope, local), scope):
+            if not holds(left, right := operand(env, local), env):
                 return False
             left = right
         return True

@@ -1,6 +1,5 @@
 """Reads a policy's TOML into rules. Anything that it does not understand is an error, never ignored."""
 
-import ast
 import keyword
 import tomllib
 from collections.abc import Callable, Iterator
@@ -110,8 +109,8 @@ def _expression(value: Any) -> Expression:
 
 Amount = Annotated[Decimal | None, PlainValidator(_amount)]
 Names = Annotated[tuple[str, ...], PlainValidator(_names)]
-Code = Annotated[Expression, PlainValidator(_expression)]
-Sentence = Annotated[Template | None, _text(Template.parse)]
+ExpressionText = Annotated[Expression, PlainValidator(_expression)]
+TemplateText = Annotated[Template | None, _text(Template.parse)]
 Per = Annotated[Literal["journal", "scope"], _word("journal", "scope")]
 Otherwise = Annotated[Literal["refuse", "ask"], _word("refuse", "ask")]
 
@@ -139,8 +138,8 @@ class _Table(BaseModel):
             raise _Mistake(key, f"has no {what} to apply to; put it beside {other}")
 
 
-class Total(_Table):
-    max: Code
+class TotalRule(_Table):
+    max: ExpressionText
     per: Names = ()
 
 
@@ -150,7 +149,7 @@ class ArgumentRules(_Table):
     ask_above: Amount = None
     max_per_day: Annotated[Decimal | None, PlainValidator(_cap)] = None
     per: Per = "journal"
-    total: Total | None = None
+    total: TotalRule | None = None
     one_of: Annotated[tuple[Scalar, ...] | None, PlainValidator(_choices)] = None
     seen_in: Names = ()
     unseen: Otherwise = "refuse"
@@ -166,12 +165,15 @@ class ArgumentRules(_Table):
 
 
 def _by_path(nested: Any) -> dict[str, Any]:
-    """A key that holds a table is an argument's name, so `args.order.max = { max = 5 }` is not ambiguous."""
+    """The rules under `args`, by the dotted path of their argument.
+
+    A key that holds a table is a field's name, so `args.order.max = { max = 5 }` bounds a field called max.
+    """
     if not isinstance(nested, dict):
         raise ValueError("must be a table")
     found: dict[str, dict[str, Any]] = {}
     waiting = list(nested.items())
-    for path, table in waiting:
+    for path, table in waiting:  # It grows as deeper tables are found.
         if not isinstance(table, dict) or not table:
             raise _Mistake(path, "must be a table of rules, as in { max = 100 }")
         for key, value in table.items():
@@ -183,7 +185,10 @@ def _by_path(nested: Any) -> dict[str, Any]:
 
 
 def _is_total(key: str, table: dict[str, Any]) -> bool:
-    """`args.order.total = { max = 5 }` bounds a field called total. The cap has an expression, or a list in `per`."""
+    """Whether this is the `total` rule, whose `max` is an expression in quotes or whose `per` is a list.
+
+    Otherwise it bounds a field called total, as `args.order.total = { max = 5 }` did in 0.1.0.
+    """
     given = {name.lower(): value for name, value in table.items()}
     return key.lower() == "total" and (
         isinstance(given.get("max"), str) or isinstance(given.get("per"), list)
@@ -191,8 +196,8 @@ def _is_total(key: str, table: dict[str, Any]) -> bool:
 
 
 class Rule(_Table):
-    require: Code
-    why: Sentence = None
+    require: ExpressionText
+    why: TemplateText = None
     otherwise: Otherwise = "refuse"
 
 
@@ -205,13 +210,13 @@ class ActionRules(_Table):
     decision: Annotated[Literal["allow", "ask", "deny"], _word("allow", "ask", "deny")] = "allow"
     args: Annotated[dict[str, ArgumentRules], BeforeValidator(_by_path)] = {}
     rules: list[Rule] = []
-    let: dict[str, Code] = {}
+    let: dict[str, ExpressionText] = {}
     once_per: Names = ()
     allow_repeats: bool = False
     expires_after: Annotated[float, PlainValidator(_expiry)] = EXPIRES_AFTER
     max_calls_per_day: Annotated[int | None, _count(0)] = None
     per: Per = "journal"
-    confirm: Sentence = None
+    confirm: TemplateText = None
     approvers: Approvers | None = None
 
     def expressions(self) -> Iterator[tuple[str, Expression]]:
@@ -248,7 +253,7 @@ class ActionRules(_Table):
         return self
 
 
-class Spend(_Table):
+class SpendRule(_Table):
     max_usd_per_day: Annotated[Decimal, PlainValidator(_cap)]
     per: Per = "journal"
 
@@ -256,26 +261,23 @@ class Spend(_Table):
 class PolicyFile(_Table):
     actions: dict[str, ActionRules] = {}
     span: Annotated[Literal["run", "conversation"], _word("run", "conversation")] = "run"
-    spend: Spend | None = None
+    spend: SpendRule | None = None
     yes: Names = ("yes", "y", "ok", "confirm")
 
     @cached_property
     def sources(self) -> set[str]:
         """Everything that `seen_in` names, and "task" if an expression asks what the user said."""
-        found = {
-            s for action in self.actions.values() for rules in action.args.values() for s in rules.seen_in
-        }
-        expressions = (
-            expression for action in self.actions.values() for _, expression in action.expressions()
-        )
-        names = (node for one in expressions for node in ast.walk(one.tree) if isinstance(node, ast.Name))
-        return found | {TASK for node in names if node.id == "said"}
+        arguments = (rules for action in self.actions.values() for rules in action.args.values())
+        named = {source for rules in arguments for source in rules.seen_in}
+        return named | {TASK for expression in self._expressions() if expression.calls_said}
 
     @cached_property
     def looks_back(self) -> bool:
         """Whether any rule needs what was said, seen or done before the call."""
-        expressions = (one for action in self.actions.values() for _, one in action.expressions())
-        return bool(self.sources) or any("done" in expression.names for expression in expressions)
+        return bool(self.sources) or any("done" in expression.names for expression in self._expressions())
+
+    def _expressions(self) -> Iterator[Expression]:
+        return (expression for action in self.actions.values() for _, expression in action.expressions())
 
 
 def parse_rules(text: str, source: str) -> PolicyFile:

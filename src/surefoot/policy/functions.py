@@ -1,4 +1,4 @@
-"""The functions and text methods that expressions may call. Each takes the work counter first."""
+"""The functions and text methods that expressions may call. Each takes the step counter first."""
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -170,7 +170,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "days": _length_of_time(timedelta(days=1)),
     "hours": _length_of_time(timedelta(hours=1)),
     "minutes": _length_of_time(timedelta(minutes=1)),
-    "said": lambda scope, words, /: scope.said(words),
+    "said": lambda env, words, /: env.said(words),
     "links": _links,
     "matches": _matches,
 }

@@ -14,17 +14,21 @@ from surefoot.tools.tool import Tool
 Tools = Mapping[str, Tool]
 
 _DONE = {"type": "array", "items": {"properties": {"name": {"type": "string"}, "args": {}, "result": {}}}}
-_GIVEN = {"scope": Shape.of({"type": "string"}), "now": Shape.of({"type": "string"}), "done": Shape.of(_DONE)}
+_GIVEN_SHAPES = {
+    "scope": Shape.of({"type": "string"}),
+    "now": Shape.of({"type": "string"}),
+    "done": Shape.of(_DONE),
+}
 
 
-class Elsewhere(NamedTuple):
+class OtherActions(NamedTuple):
     """The actions of an agent's sub-agents and handoffs. A policy that spans the conversation may list them."""
 
     actions: Tools
     complete: bool = True  # False while some are not known, as a server's are before it is connected.
 
 
-NOWHERE = Elsewhere({})
+NO_OTHERS = OtherActions({})
 
 
 class _Unknown(Exception):
@@ -43,7 +47,8 @@ def result_schema(tool: Tool) -> Schema:
     return tool.signature.returns.json_schema(mode="serialization") if declared is None else declared
 
 
-def mistakes(rules: PolicyFile, tools: Tools, elsewhere: Elsewhere) -> Iterator[str]:
+def mistakes(rules: PolicyFile, tools: Tools, elsewhere: OtherActions) -> Iterator[str]:
+    """A message for each name in the policy that the tools do not have."""
     known = {**elsewhere.actions, **tools}
     actions = [name for name, tool in known.items() if tool.kind == "action"]
     for name, action in rules.actions.items():
@@ -90,7 +95,7 @@ def _bad_source(source: str, tools: Tools) -> str | None:
 
 
 def _in_expressions(place: str, action: ActionRules, schema: Schema, tools: Tools) -> Iterator[str]:
-    names = _GIVEN | {"args": Shape.of({"properties": {}} | schema)}
+    names = _GIVEN_SHAPES | {"args": Shape.of({"properties": {}} | schema)}
     for where, expression in action.expressions():
         shape = UNKNOWN
         try:
@@ -104,22 +109,23 @@ def _in_expressions(place: str, action: ActionRules, schema: Schema, tools: Tool
 def _shape(node: Any, names: Mapping[str, Shape], tools: Tools) -> Shape:
     """What `node` can be, as far as the tools' schemas say. Raises _Unknown at a field that cannot be there."""
 
-    def of(child: Any) -> Shape:
+    def shape_of(child: Any) -> Shape:
         return _shape(child, names, tools)
 
     match node:
         case ast.Name(id=name):
             return names[name]
         case ast.Attribute(value=record, attr=name):
-            return _field(of(record), record, name)
+            return _field(shape_of(record), record, name)
         case ast.Subscript(value=container, slice=key):
-            shape, _ = of(container), of(key)
+            shape = shape_of(container)
+            shape_of(key)
             if (literal := text_literal(key)) is not None and not shape.is_list:
                 return _field(shape, container, literal)
             return shape if isinstance(key, ast.Slice) else shape.element()
         case ast.Call(func=ast.Name(id=name)) if is_look_up(node):
             for _, value in keywords(node):
-                of(value)
+                shape_of(value)
             return Shape.of(result_schema(_looked_up(name, [key for key, _ in keywords(node)], tools)))
         case ast.Call(func=function):
             children = [*node.args, *(keyword.value for keyword in node.keywords)]
@@ -127,17 +133,17 @@ def _shape(node: Any, names: Mapping[str, Shape], tools: Tools) -> Shape:
         case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
             names = dict(names)
             for loop in node.generators:
-                names[loop.target.id] = of(loop.iter).element()  # type: ignore[attr-defined]
+                names[loop.target.id] = shape_of(loop.iter).element()  # type: ignore[attr-defined]
                 for test in loop.ifs:
-                    of(test)
+                    shape_of(test)
             if not isinstance(node, ast.DictComp):
-                element = of(node.elt)
+                element = shape_of(node.elt)
                 return Shape(({"type": "array", "items": {"anyOf": element.options}},), element.root)
             children = [node.key, node.value]
         case _:
             children = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
     for child in children:
-        of(child)
+        shape_of(child)
     return UNKNOWN
 
 

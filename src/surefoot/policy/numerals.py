@@ -42,6 +42,9 @@ _EAST_ASIAN_POWERS = {
 _EAST_ASIAN = "".join(_EAST_ASIAN_POWERS)
 _SPACES = " \xa0\u2007\u2009\u200a\u202f"
 _GROUP = f"'\u2019{_SPACES[1:]}"  # These only ever separate thousands.
+# The first two branches match only to skip something: a backslash escape, and a date or a time. They have no `digits`.
+# The third is a number: a currency sign or else a word boundary, the digits in one of several styles, perhaps a dash
+# for "no cents", perhaps a multiplier, and last a unit or else a word boundary.
 # Every repeat is bounded or possessive, so the time is linear whatever the text.
 _NUMERAL = re.compile(
     rf"""
@@ -157,6 +160,7 @@ def _has_decimal_comma(match: re.Match[str]) -> bool:
 
 
 def _may_be_fields(match: re.Match[str]) -> bool:
+    """Whether its comma or space may separate the fields of a list or a table, as in [100,250]."""
     if _has_unit(match):
         return False
     if "," not in match["digits"]:

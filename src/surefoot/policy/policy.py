@@ -8,7 +8,7 @@ from surefoot.errors import SurefootError
 from surefoot.policy.evaluation import NAME, evaluate
 from surefoot.policy.facts import ActionCall, Decision, Facts, LookUp
 from surefoot.policy.file import EXPIRES_AFTER, MAX_BYTES, PolicyFile, parse_rules
-from surefoot.policy.names import NOWHERE, Elsewhere, mistakes
+from surefoot.policy.names import NO_OTHERS, OtherActions, mistakes
 from surefoot.text import read_text
 from surefoot.tools.tool import Tool
 
@@ -66,7 +66,7 @@ def _bare(text: str) -> str:
     return text.lstrip("¡").rstrip(" .!,;:?。、।")
 
 
-def validate(policy: Policy, tools: Mapping[str, Tool], elsewhere: Elsewhere = NOWHERE) -> None:
+def validate(policy: Policy, tools: Mapping[str, Tool], elsewhere: OtherActions = NO_OTHERS) -> None:
     """Raise unless every name in the policy is one that `tools` have."""
     for mistake in mistakes(policy.rules, tools, elsewhere):
         raise SurefootError(f"{policy.source}: {mistake}")

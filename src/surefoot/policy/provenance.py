@@ -1,32 +1,21 @@
 """Where an action's arguments came from: the policy's `seen_in`, and `said`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice, product
+from itertools import islice
 from typing import Any, Protocol
 
-from surefoot.core.arguments import Position, Scalar, loads, scalars
+from surefoot.core.arguments import Position, Scalar
+from surefoot.policy.evidence import Field, SeenResult, fields
+from surefoot.policy.records import Origins
 from surefoot.policy.words import Key, Message, readings
 
-TASK = "task"
-MAX_COMBINATIONS = 10_000
+TASK = "task"  # The source that stands for the user's words. Any other is "tool" or "tool.field".
 _RECENT = 8  # How many earlier results to try for a value before all are fetched.
 
 Values = Sequence[tuple[Position, Scalar]]  # Of one argument: a list has several.
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    """A tool's result that the model was shown in full."""
-
-    tool: str
-    text: str
-    structured: bool = True  # `text` is JSON.
-    read: str = ""  # The same for two reads of one tool with equal arguments. An action has none.
-    id: object = None  # Tells results with equal texts apart.
 
 
 class EarlierFacts(Protocol):
@@ -35,7 +24,7 @@ class EarlierFacts(Protocol):
     def messages(self, keys: Sequence[Key]) -> Iterable[str]:
         """The user's messages, newest first: at least those that have all of `keys` among their own."""
 
-    def results(self, source: str, key: Key | None, limit: int | None) -> Sequence[Result]:
+    def results(self, source: str, key: Key | None, limit: int | None) -> Sequence[SeenResult]:
         """The newest results that have `key` among their `vouched_for`, less those that a later read replaced.
 
         With no key, all of that source's results.
@@ -43,35 +32,6 @@ class EarlierFacts(Protocol):
 
     def done(self) -> Iterable[dict[str, Any]]:
         """The actions done, oldest first, as `Facts.done` gives them."""
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Field:
-    """One whole field of one result."""
-
-    result: Result
-    data: Any  # The whole result, parsed.
-    position: Position
-    value: Scalar
-    named: int  # How many of its last keys the source spells out.
-
-
-def fields(result: Result, source: str) -> Iterator[Field]:
-    """The fields of `result` that `source`, such as "get_order.total", covers. A null is no value."""
-    named = source.split(".")[1:]
-    try:
-        data = loads(result.text) if result.structured else result.text
-        leaves = list(scalars(data))
-    except (ValueError, RecursionError):  # What cannot be read vouches for nothing.
-        return
-    for position, value in leaves:
-        keys = [part for part in position if isinstance(part, str)]
-        if value is not None and keys[len(keys) - len(named) :] == named:
-            yield Field(result, data, position, value, len(named))
-
-
-def vouched_for(result: Result, source: str) -> set[Key]:
-    return {key for field in fields(result, source) for key in readings(field.value)}
 
 
 def tool_of(source: str) -> str:
@@ -86,13 +46,14 @@ class Provenance:
 
     def __init__(self, task: str = "", earlier: EarlierFacts | None = None) -> None:
         self.messages = [Message(task)]  # The user's, newest first.
-        self._earlier, self._message = earlier, lru_cache(64)(Message)
-        self._results: dict[str, list[Result]] = defaultdict(list)  # By tool.
-        self._newest: dict[str, Result] = {}  # By read.
-        self._indexed: dict[str, int] = defaultdict(int)  # By source, how many results.
-        self._index: dict[str, dict[Key, list[Field]]] = defaultdict(dict)
+        self._earlier = earlier
+        self._message = lru_cache(64)(Message)  # So that an earlier message is split into words only once.
+        self._results: dict[str, list[SeenResult]] = defaultdict(list)  # By tool.
+        self._newest: dict[str, SeenResult] = {}  # By `SeenResult.read`.
+        self._indexed: dict[str, int] = defaultdict(int)  # By source: how many results are in the index.
+        self._index: dict[str, dict[Key, list[Field]]] = defaultdict(dict)  # By source, then by value.
 
-    def add(self, result: Result) -> None:
+    def add(self, result: SeenResult) -> None:
         self._results[result.tool].append(result)
         if self._earlier and result.read:
             self._newest[result.read] = result
@@ -103,21 +64,21 @@ class Provenance:
             return [key for message in self.messages for key in message.values]
         return self._fields_of(source)
 
-    def whole(self, sources: Iterable[str], limit: int) -> "Provenance | None":
-        """One that has these sources' earlier turns in memory. None if any has more than `limit` entries."""
+    def in_memory(self, sources: Iterable[str], limit: int) -> "Provenance | None":
+        """A copy that holds these sources' earlier turns. None if any has more than `limit` entries."""
         if self._earlier is None:
             return self
-        whole = Provenance()
-        whole.messages = list(self.messages)
+        copy = Provenance()
+        copy.messages = list(self.messages)
         for tool in dict.fromkeys(map(tool_of, sources)):
             texts = list(islice(self._earlier.messages([]), limit + 1)) if tool == TASK else []
             results = [] if tool == TASK else self._earlier.results(tool, None, limit + 1)
             if len(texts) + len(results) > limit:
                 return None
-            whole.messages += map(Message, texts)
-            for result in filter(self._stands, (*results, *self._results[tool])):
-                whole.add(result)
-        return whole
+            copy.messages += map(Message, texts)
+            for result in filter(self._is_current, (*results, *self._results[tool])):
+                copy.add(result)
+        return copy
 
     def _fields_of(self, source: str) -> dict[Key, list[Field]]:
         results, index = self._results[tool_of(source)], self._index[source]
@@ -128,13 +89,14 @@ class Provenance:
         self._indexed[source] = len(results)
         return index
 
-    def _stands(self, result: Result) -> bool:
+    def _is_current(self, result: SeenResult) -> bool:
+        """False once a newer result of the same read has replaced it."""
         return self._newest.get(result.read, result) is result
 
     def citations(self, value: Scalar, sources: Sequence[str]) -> list[Field]:
         """The fields of this turn's results that hold `value`."""
         found = (self._fields_of(source).get((type(value), value), ()) for source in sources)
-        return [field for group in found for field in group if self._stands(field.result)]
+        return [field for group in found for field in group if self._is_current(field.result)]
 
     def in_task(self, value: Scalar) -> bool:
         key = type(value), value
@@ -155,15 +117,16 @@ class Provenance:
             fits(self._message(text)) for text in self._earlier.messages(keys)
         )
 
-    def trace(self, cited: Mapping[str, Values], sources: Mapping[str, Sequence[str]]) -> "Trace":
+    def trace(self, cited: Mapping[str, Values], sources: Mapping[str, Sequence[str]]) -> Origins:
         """What vouches for each value. `cited` and `sources` are both by the argument's path."""
         if self._earlier is None:
             return self._trace(cited, sources, self)
-        # A common value may stand in a thousand results. The rarer value beside it finds the right one.
+        # A common value, such as a currency, may stand in a thousand results. The newest few for each value usually
+        # include the right one, because a rarer value, such as an id, finds it. All are fetched only if that fails.
         recent, complete = self._with_earlier(cited, sources, _RECENT)
-        trace = self._trace(cited, sources, recent)
-        if complete or (not trace.unseen and trace.agree(cited)):
-            return trace
+        origins = self._trace(cited, sources, recent)
+        if complete or (not origins.unseen and origins.from_one_record(cited)):
+            return origins
         return self._trace(cited, sources, self._with_earlier(cited, sources, None)[0])
 
     def _with_earlier(
@@ -171,7 +134,7 @@ class Provenance:
     ) -> tuple["Provenance", bool]:
         """The earlier results that hold any of the values, and whether those are all that there are."""
         assert self._earlier is not None
-        found: dict[object, Result] = {}
+        found: dict[object, SeenResult] = {}
         complete = True
         wanted = {(s, (type(v), v)) for path in cited for s in sources[path] for _, v in cited[path]}
         for source, key in wanted:
@@ -190,8 +153,8 @@ class Provenance:
 
     def _trace(
         self, cited: Mapping[str, Values], sources: Mapping[str, Sequence[str]], earlier: "Provenance"
-    ) -> "Trace":
-        trace = Trace({}, {})
+    ) -> Origins:
+        origins = Origins({}, {})
         for path, values in cited.items():
             tools = [source for source in sources[path] if source != TASK]
             for position, value in values:
@@ -200,85 +163,7 @@ class Provenance:
                 if earlier is not self:
                     found += earlier.citations(value, tools)
                 if found:
-                    trace.found.setdefault(path, []).append((position, found))
+                    origins.found.setdefault(path, []).append((position, found))
                 elif not (TASK in sources[path] and self.in_task(value)):
-                    trace.unseen.setdefault(path, []).append(value)
-        return trace
-
-
-_Cited = Sequence[tuple[Position, list[Field]]]
-
-
-@dataclass(frozen=True, slots=True)
-class Trace:
-    found: dict[str, list[tuple[Position, list[Field]]]]  # By path, the fields that hold each value.
-    unseen: dict[str, list[Scalar]]  # By path, the values that nothing vouches for.
-
-    def _rows(self, paths: Iterable[str]) -> list[list[list[Field]]]:
-        return list(islice(_rows([self.found[p] for p in paths if p in self.found]), MAX_COMBINATIONS + 1))
-
-    def too_many(self, paths: Iterable[str]) -> bool:
-        return len(self._rows(paths)) > MAX_COMBINATIONS
-
-    def agree(self, paths: Iterable[str]) -> bool:
-        """Whether those of these arguments that cite one tool come from one record of it."""
-        rows = self._rows(paths)
-        return len(rows) <= MAX_COMBINATIONS and all(_agree(sorted(row, key=len), []) for row in rows)
-
-
-def _rows(options: Sequence[_Cited]) -> Iterator[list[list[Field]]]:
-    """Argument values that belong together: those of one list's element, with those outside the list."""
-    groups: dict[Position, dict[Position, list[list[Field]]]] = defaultdict(lambda: defaultdict(list))
-    for values in options:
-        for position, citations in values:
-            indexes = [i for i, part in enumerate(position) if isinstance(part, int)]
-            element = position[: indexes[-1] + 1] if indexes else ()
-            groups[tuple(part for part in element if isinstance(part, str))][element].append(citations)
-    for elements in product(*(group.items() for group in groups.values())):
-        if not any(_apart(a, b) for a, _ in elements for b, _ in elements):
-            yield [citations for _, values in elements for citations in values]
-
-
-def _fork(a: Position, b: Position) -> int:
-    """How far two positions run together."""
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
-
-
-def _apart(a: Position, b: Position) -> bool:
-    """Whether the positions lie in different elements of one list."""
-    return (fork := _fork(a, b)) < min(len(a), len(b)) and isinstance(a[fork], int)
-
-
-def _agree(remaining: Sequence[Sequence[Field]], chosen: list[Field]) -> bool:
-    return not remaining or any(
-        all(_one_record(option, other) for other in chosen) and _agree(remaining[1:], [*chosen, option])
-        for option in remaining[0]
-    )
-
-
-def _one_record(a: Field, b: Field) -> bool:
-    if a.result.tool != b.result.tool:
-        return True
-    if a.result is not b.result or _apart(a.position, b.position):
-        return False
-    fork = _fork(a.position, b.position)
-    if fork + 1 >= min(len(a.position), len(b.position)):
-        return True
-    # Records may also be keyed by id, as in {"A-1": {...}, "A-2": {...}}. Two branches are taken for such
-    # records if one has the other's field, unless the policy names the branches.
-    if all(sum(isinstance(key, str) for key in f.position[fork:]) <= f.named for f in (a, b)):
-        return True
-    parent = a.data
-    for key in a.position[:fork]:
-        parent = parent[key]
-    left, right = parent[a.position[fork]], parent[b.position[fork]]
-    return not (_has(left, b.position[fork + 1 :]) or _has(right, a.position[fork + 1 :]))
-
-
-def _has(node: Any, below: Position) -> bool:
-    """Whether `node` is laid out as `below` begins: the same depth of lists, and then the same key."""
-    if not below:
-        return not isinstance(node, dict | list)
-    if isinstance(below[0], str):
-        return isinstance(node, dict) and below[0] in node
-    return isinstance(node, list) and any(_has(item, below[1:]) for item in node)
+                    origins.unseen.setdefault(path, []).append(value)
+        return origins

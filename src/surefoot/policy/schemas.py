@@ -10,7 +10,7 @@ Schema = dict[str, Any]
 _DEEPEST = 6  # For listing fields, since a schema may refer to itself.
 
 
-def _shapes(
+def _alternatives(
     node: Any, root: Schema, seen: frozenset[str] = frozenset(), lists: bool = False
 ) -> Iterator[Schema]:
     """What a value can be, through references and unions. A list stands for its elements, unless `lists`."""
@@ -20,7 +20,7 @@ def _shapes(
         return
     if (reference := node.get("$ref")) is not None:
         if reference not in seen:
-            yield from _shapes(resolve_ref(root, reference) or {}, root, seen | {reference}, lists)
+            yield from _alternatives(resolve_ref(root, reference) or {}, root, seen | {reference}, lists)
         return
     if lists and node.get("type") == "array":
         yield node
@@ -31,7 +31,7 @@ def _shapes(
     if not inner or "properties" in node:
         yield node
     for option in inner:
-        yield from _shapes(option, root, seen, lists)
+        yield from _alternatives(option, root, seen, lists)
 
 
 def _free_form(shape: Schema) -> Any:
@@ -44,10 +44,10 @@ def _free_form(shape: Schema) -> Any:
 
 def schemas_at(root: Schema, path: str) -> list[Schema]:
     """What the values at `path` can be. Empty if there can be none."""
-    shapes = list(_shapes(root, root))
+    shapes = list(_alternatives(root, root))
     for key in path.split("."):
         children = [shape.get("properties", {}).get(key, _free_form(shape)) for shape in shapes]
-        shapes = [shape for child in children for shape in _shapes(child, root)]
+        shapes = [shape for child in children for shape in _alternatives(child, root)]
     return shapes
 
 
@@ -55,7 +55,7 @@ def field_paths(root: Schema) -> list[str]:
     """The dotted paths that a schema declares. "*" stands for keys of any name."""
 
     def below(node: Any, prefix: str, depth: int) -> Iterator[str]:
-        for shape in _shapes(node, root):
+        for shape in _alternatives(node, root):
             if _free_form(shape) is not False or (depth == _DEEPEST and "properties" in shape):
                 yield prefix + "*"
             for key, child in shape.get("properties", {}).items() if depth < _DEEPEST else ():
@@ -77,7 +77,7 @@ class Shape:
         return cls((), root)._among([root])
 
     def _among(self, nodes: list[Any]) -> "Shape":
-        options = (shape for node in nodes for shape in _shapes(node, self.root, lists=True))
+        options = (shape for node in nodes for shape in _alternatives(node, self.root, lists=True))
         return Shape(tuple(options) or ({},), self.root)
 
     @property

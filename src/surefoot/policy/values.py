@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Context, Decimal, DivisionByZero, Inexact, InvalidOperation, Overflow, Underflow
+from itertools import islice
 from typing import Any
 
 from surefoot.core.arguments import number, scalar, spelled
@@ -118,7 +119,7 @@ def field(record: Any, name: str) -> Any:
     if type(record) is not dict:
         raise EvaluationError(f"{kind(record)} has no field {name!r}")
     if name not in record:
-        known = [key for key, _ in zip(record, range(50), strict=False) if len(key) < 60]
+        known = [key for key in islice(record, 50) if len(key) < 60]
         raise EvaluationError(f"there is no field {one_line(name, 60)!r}{did_you_mean(name[:60], known)}")
     return record[name]
 

@@ -117,7 +117,7 @@ class Message:
     def _tokens(self) -> list[tuple[str, int, Numeral | None]]:
         """Each token with its place, and the numeral in it. No token ends within a number."""
         found = {numeral.digits[0]: numeral for numeral in numerals(self.text)}
-        joined = list(self.text)
+        joined = list(self.text)  # With each number written as zeros, so that "1 250,50" stays one token.
         for start, end in (numeral.digits for numeral in found.values()):
             joined[start:end] = "0" * (end - start)
         tokens = []
@@ -166,9 +166,8 @@ class Message:
     def has(self, phrase: "Message") -> bool:
         """Whether the words of `phrase` stand here in a row, or it is one of the links here."""
         if phrase.links == [phrase.text] and phrase.words != phrase.links:
-            return (
-                phrase.text in self.links
-            )  # Punctuation that words leave out is part of where a link leads.
+            # Punctuation that words leave out is part of where a link leads.
+            return phrase.text in self.links
         return bool(phrase.words) and (phrase._in_a_row in self._in_a_row or phrase.text in self.links)
 
     def keys(self) -> Iterator[Key]:

@@ -17,7 +17,7 @@ from surefoot.gate.toolbox import Toolbox
 from surefoot.guards.guard import Guard
 from surefoot.journal.journal import Journal
 from surefoot.models.base import Model
-from surefoot.policy.names import NOWHERE, Elsewhere
+from surefoot.policy.names import NO_OTHERS, OtherActions
 from surefoot.policy.policy import Policy, spans_conversation, validate
 from surefoot.runtime.output import TEXT, Output
 from surefoot.tools.signature import FunctionSignature
@@ -87,13 +87,13 @@ class AgentSpec:
         return bool(self.handoffs) or any(spec._has_late_handoffs() for spec in below)
 
     @cached_property
-    def elsewhere(self) -> Elsewhere:
+    def elsewhere(self) -> OtherActions:
         """The actions of other agents that its policy may bind."""
         if not spans_conversation(self.policy):
-            return NOWHERE
+            return NO_OTHERS
         others = list(self.reachable(children=True))[1:]
         actions = {tool.name: tool for spec in others for tool in spec.tools if tool.kind == "action"}
-        return Elsewhere(actions, complete=not any(spec.toolsets for spec in others))
+        return OtherActions(actions, complete=not any(spec.toolsets for spec in others))
 
     @cached_property
     def transfers(self) -> list[Tool]:

@@ -32,9 +32,9 @@ def calculate(expression: str) -> str:
     """
     if len(expression) > _LONGEST:
         raise ToolError(f"the expression is longer than {_LONGEST:,} characters")
-    reckoning = _Reckoning(_tidied(expression))
+    evaluation = _Evaluation(_tidied(expression))
     try:
-        value = reckoning.value(ast.parse(reckoning.source, mode="eval").body)
+        value = evaluation.value(ast.parse(evaluation.source, mode="eval").body)
     except ZeroDivisionError:
         raise ToolError("division by zero") from None
     except (RecursionError, MemoryError):
@@ -42,7 +42,7 @@ def calculate(expression: str) -> str:
     except (SyntaxError, ValueError, TypeError, ArithmeticError):
         raise _not_arithmetic(expression) from None
     # A fraction is a finite decimal when its denominator divides a power of ten.
-    if reckoning.exact and pow(10, value.denominator.bit_length(), value.denominator) == 0:
+    if evaluation.exact and pow(10, value.denominator.bit_length(), value.denominator) == 0:
         return format(_decimal(value, Context(prec=2 * _MOST_BITS)), "f")
     return f"about {_decimal(value, _SHOWN):f}"
 
@@ -92,7 +92,7 @@ _OPERATIONS: dict[object, Callable[..., Fraction | int]] = {
 }
 
 
-class _Reckoning:
+class _Evaluation:
     """One evaluation, which remembers whether anything had to be approximated."""
 
     def __init__(self, source: str) -> None:

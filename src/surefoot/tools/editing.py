@@ -15,7 +15,7 @@ from typing import Any
 
 from surefoot.core.verdicts import Done, Failed, Resend
 from surefoot.errors import ToolError
-from surefoot.text import one_line
+from surefoot.text import one_line, plain_newlines
 from surefoot.tools.context import Context
 from surefoot.tools.files import (
     LARGEST,
@@ -26,7 +26,6 @@ from surefoot.tools.files import (
     load,
     missing,
     opened_folder,
-    plain_newlines,
 )
 from surefoot.tools.tool import Tool, action
 

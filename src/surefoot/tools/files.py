@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surefoot.errors import SurefootError, ToolError, did_you_mean
-from surefoot.text import byte_order_mark, one_line
+from surefoot.text import byte_order_mark, one_line, plain_newlines
 
 LARGEST = 32_000_000  # Bytes.
 
@@ -41,10 +41,6 @@ class TextFile:
         both = self.raw.count("\r\n")
         counts = {"\n": self.raw.count("\n") - both, "\r\n": both, "\r": self.raw.count("\r") - both}
         return max(counts, key=counts.__getitem__)
-
-
-def plain_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def existing_folder(path: str | Path) -> Path:

@@ -362,9 +362,8 @@ def exact_for(
     for candidate in (None, exact):
         with suppress(Exception):  # A validator may raise anything.
             back = read_back(adapter, text, candidate) if candidate else adapter.validate_json(text)
-            if candidate or (whole.json(back), only_set.json(back)) == (
-                exact.validated,
-                only_set.json(value),
+            if candidate or (
+                whole.json(back) == exact.validated and only_set.json(back) == only_set.json(value)
             ):
                 return candidate
     return None

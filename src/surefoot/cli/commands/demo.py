@@ -49,7 +49,7 @@ def demo(model: Model = None) -> None:
                     output.line((f"Process {process} was killed with SIGKILL.", "bold red"))
                 case Books(refunds):
                     paid = ", ".join(f"${refund.amount:,.2f} on {refund.order_id}" for refund in refunds)
-                    count = f"{len(refunds)} refund{'s' * (len(refunds) != 1)}"
+                    count = output.counted(len(refunds), "refund")
                     output.line((f"The shop's books show {count}", "bold"), f": {paid}" if paid else "")
     output.line("\n", ("The books are right: each claim was paid exactly once.", "bold green"))
     output.line(f"Read the killed run: {command(Journal(folder / 'journal.db'), 'show', SMALL.run_id)}")

@@ -59,6 +59,6 @@ def doctor(
         totals = {"calls": calls, "tokens": tokens, "usd": usd}
         output.print_json({"ok": ok, "model": model or None, "checks": checks, **totals})
     elif used:
-        output.line(f"\n{model}: {calls} call{'s' * (calls != 1)}, {tokens:,} tokens, {output.dollars(usd)}")
+        output.line(f"\n{model}: {output.counted(calls, 'call')}, {tokens:,} tokens, {output.dollars(usd)}")
     if not ok:
         raise typer.Exit(output.Status.FAILED)

@@ -100,7 +100,7 @@ def evaluate(
     elif any(folder.glob("*.db")):
         start_over = "name another folder" if keep else "add --fresh"
         output.note(f"Going on from an earlier eval. If the agent has changed since, {start_over}.")
-    progress = eval_view.Progress(len(chosen) * repeat * len(models or [None]), models=len(models or ()))
+    progress = eval_view.ProgressLines(len(chosen) * repeat * len(models or [None]), models=len(models or ()))
     try:
         with redirect_stdout(sys.stderr):  # What a tool prints must not spoil the report.
             report = evals.evaluate_sync(

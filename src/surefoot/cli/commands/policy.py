@@ -6,7 +6,6 @@ import typer
 
 from surefoot.cli import loading, output
 from surefoot.cli.options import JsonOption
-from surefoot.text import printable
 
 if TYPE_CHECKING:
     from surefoot.runtime.runnable import Resumable
@@ -49,29 +48,22 @@ def check(
     if as_json:
         return output.print_json({"policy": overall, "actions": actions, "names_checked": bool(agent)})
     for sentence in overall:
-        output.line(printable(sentence))
+        output.line(sentence)
     for name, sentences in actions.items():
         output.line()
-        output.line((printable(name), "bold"))
+        output.line((name, "bold"))
         for sentence in sentences:
-            output.line(f"  {printable(sentence)}")
+            output.line(f"  {sentence}")
     output.line()
     unchecked = (
         "" if agent else " To check its tools, arguments and fields too, add the agent, as app.py:agent."
     )
-    output.line((f"{printable(file)} is valid.", "green"), unchecked)
+    output.line((f"{file} is valid.", "green"), unchecked)
 
 
 async def _checked_tools(agent: "Resumable[Any, Any]") -> "list[Tool]":
     """The agent's tools, with those of its servers. Raises if its policy names anything that they lack."""
-    from contextlib import AsyncExitStack
+    from surefoot.external.gate import connected
 
-    from surefoot.runtime.host import spec_of
-
-    spec = spec_of(agent)
-    async with AsyncExitStack() as servers:
-        tools = list(spec.tools)
-        for toolset in spec.toolsets:
-            tools += await servers.enter_async_context(toolset.connect())
-        spec.toolbox_of(tools)
-    return tools
+    async with connected(agent) as toolbox:
+        return list(toolbox.tools.values())

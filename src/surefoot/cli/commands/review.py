@@ -139,7 +139,7 @@ def _diagnose_file(path: str, actions: str | None, model: str | None, as_json: b
             ("note: ", "yellow"), f"no run calls {name!r}{did_you_mean(name, tools - (named or set()))}"
         )
     if runs > 1 and not as_json:
-        output.line(f"\n{show.counted(runs, 'run')}, {faulty:,} with a fault")
+        output.line(f"\n{output.counted(runs, 'run')}, {faulty:,} with a fault")
     if broken:
         raise typer.Exit(output.Status.FAILED)
 

@@ -1,7 +1,6 @@
 """`run` and `resume`."""
 
 import os
-import re
 import sys
 from functools import partial
 from typing import Annotated
@@ -27,7 +26,7 @@ from surefoot.cli.options import (
 )
 from surefoot.errors import SurefootError
 from surefoot.journal.journal import Journal, store_of
-from surefoot.text import encoding_of, well_formed
+from surefoot.text import encoding_of, plain_newlines, well_formed
 
 LONGEST_TASK = 1_000_000  # Bytes on stdin.
 
@@ -105,10 +104,10 @@ def run(
         raise typer.BadParameter("--attach needs a TASK")
     else:
         return driving.chat(build(), launch, scope, conversation)
-    order = RunOptions(
+    options = RunOptions(
         task, run_id, scope, conversation=conversation, attachments=attachments if task else None
     )
-    driving.see_through(agent, launch, order, as_json=as_json)
+    driving.see_through(agent, launch, options, as_json=as_json)
 
 
 def resume(
@@ -167,6 +166,6 @@ def _piped_task() -> str:
     if len(data) > LONGEST_TASK:
         raise SurefootError(f"the task is over {LONGEST_TASK:,} bytes; put the text in the workspace instead")
     try:
-        return re.sub("\r\n?", "\n", well_formed(data.decode(encoding_of(data)))).strip()
+        return plain_newlines(well_formed(data.decode(encoding_of(data)))).strip()
     except UnicodeDecodeError:
         raise SurefootError("the task on stdin is not UTF-8 text; save it as UTF-8") from None

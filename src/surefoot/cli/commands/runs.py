@@ -16,7 +16,7 @@ from surefoot.journal.feed import Event
 from surefoot.journal.journal import Journal, RunInfo, store_of
 from surefoot.text import one_line
 
-Standing = StrEnum("Standing", "completed stopped waiting failed running interrupted")
+StatusChoice = StrEnum("StatusChoice", "completed stopped waiting failed running interrupted")
 _ELSEWHERE = " (for an agent with a journal of its own, give --journal)"
 
 
@@ -29,7 +29,9 @@ def runs(
     waiting: Annotated[
         bool, typer.Option("--waiting", help="Only runs that wait, with what each one asks.")
     ] = False,
-    status: Annotated[Standing | None, typer.Option(case_sensitive=False, help="Only this status.")] = None,
+    status: Annotated[
+        StatusChoice | None, typer.Option(case_sensitive=False, help="Only this status.")
+    ] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's.")] = None,
     scope: ScopeOption = None,
     search: Annotated[

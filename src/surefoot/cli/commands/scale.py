@@ -74,11 +74,13 @@ def submit(
     attachments = [Attachment.load(path) for path in attach or ()]
     runnable, task = load(agent, journal=journal), task and well_formed(task)
     origin = Launch(folder=os.getcwd(), agent=agent).origin
-    order = RunOptions(task, run_id, scope, conversation=conversation, attachments=attachments, origin=origin)
+    options = RunOptions(
+        task, run_id, scope, conversation=conversation, attachments=attachments, origin=origin
+    )
 
     async def queue() -> Any:
         cluster = await Cluster.connect(temporal)
-        name = await submit_with(cluster, runnable, order)
+        name = await submit_with(cluster, runnable, options)
         if wait:
             output.note((f"submitted: run {name}", "dim"))
         return await cluster.result(runnable, name) if wait else name
@@ -130,7 +132,7 @@ def schedule(
     times: dict[str, Any] = {"every": every, "cron": cron, "timezone": timezone}
     planned = with_origin(Schedule(runnable, well_formed(task), name=name, scope=scope, **times), origin)
     if temporal is None:
-        return keep(planned, notify)
+        return _keep(planned, notify)
 
     from surefoot.temporal import Cluster
 
@@ -193,7 +195,7 @@ def migrate(
     output.line(f"{move.source} is sealed. Point journal=, --journal or SUREFOOT_JOURNAL at the new one.")
 
 
-def keep(planned: "Schedule", notify: str | None) -> None:
+def _keep(planned: "Schedule", notify: str | None) -> None:
     """Keep a schedule in the foreground, with a line for each cycle, until a signal ends it."""
     from surefoot.notify import Notifier
     from surefoot.schedule import Skipped

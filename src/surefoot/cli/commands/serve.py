@@ -1,6 +1,5 @@
 """`serve`: a gate's tools, offered to MCP clients."""
 
-import ast
 import asyncio
 import os
 import sys
@@ -121,16 +120,10 @@ def _warn_of_unheard_words(gate: "Gate[Any]") -> None:
 
     for name, rules in spec_of(gate).policy.rules.actions.items():
         places = [f"args.{path}.seen_in" for path, argument in rules.args.items() if TASK in argument.seen_in]
-        places += [place for place, expression in rules.expressions() if _calls_said(expression.tree)]
+        places += [place for place, expression in rules.expressions() if expression.calls_said]
         for place in dict.fromkeys(places):
             why = "needs the user's words, and a gateway never hears the user, so it finds none"
             output.note(("warning: ", "yellow"), f"actions.{name}.{place} {why}")
-
-
-def _calls_said(tree: ast.AST) -> bool:
-    return any(
-        isinstance(node, ast.Call) and getattr(node.func, "id", "") == "said" for node in ast.walk(tree)
-    )
 
 
 async def _until_signal(
