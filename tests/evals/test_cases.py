@@ -1,11 +1,13 @@
 from decimal import Decimal
+from typing import Literal
 
 import pytest
+from pydantic import BaseModel
 
-from surefoot import SurefootError
+from surefoot import Agent, Policy, SurefootError, action
 from surefoot.evals import Case, evaluate_sync, load_cases
 from surefoot.evals.matching import matches, mentions
-from surefoot.testing import ScriptedModel
+from surefoot.testing import ScriptedModel, call
 from tests.evals.desk import Desk
 
 CLEAN = """
@@ -89,6 +91,9 @@ def test_a_case_that_does_not_fit_the_agent_is_refused_before_anything_runs(keys
         ([1], [1, 2], False),
         ({"contains": "the REPORT"}, "Here is the\nreport.", True),
         ("a", ["a"], False),
+        ({"contains": "x.org"}, ["ann@y.org", "bo@x.org"], True),
+        ({"contains": "x.org"}, ["ann@y.org"], False),
+        ({"contains": {"sku": 7}}, [{"sku": 7, "count": 1}], True),
     ],
 )
 def test_what_matches(expected, actual, verdict):
@@ -99,3 +104,57 @@ def test_a_number_is_not_found_inside_another():
     assert not any(mentions(text, "21") for text in ("121", "21.5", "0.21", "21,000"))
     assert all(mentions(text, "21") for text in ("It is 21.", "$21.00", "21°C", "19, 21"))
     assert mentions("34.50 back", "34.5")
+
+
+class Line(BaseModel):
+    price: Decimal
+
+
+@action
+def ship(version: str, amount: Decimal | None, lines: list[Line], speed: Literal["slow", "fast"]) -> None: ...
+
+
+def shipper():
+    line = {"price": 2.5}
+    script = [call("ship", version="1.1", amount=49.9, lines=[line], speed="fast"), line]
+    return Agent(ScriptedModel(script), tools=[ship], policy=Policy.parse("[actions.ship]"), output_type=Line)
+
+
+@pytest.mark.parametrize(
+    ("args", "verdict"),
+    [
+        ({"amount": "49.90"}, True),
+        ({"amount": "49.91"}, False),
+        ({"lines": [{"price": "2.50"}]}, True),
+        ({"version": "1.10"}, False),
+    ],
+)
+def test_text_is_compared_as_a_number_only_where_the_tool_takes_a_number(args, verdict):
+    pattern = {"tool": "ship", "args": args}
+    cases = [Case(task="a", actions=pattern, output={"price": "2.50"}), Case(task="b", forbidden=pattern)]
+    assert [trial.passed for trial in evaluate_sync(shipper(), cases).trials] == [verdict, not verdict]
+
+
+@pytest.mark.parametrize(
+    ("args", "complaint"),
+    [
+        ({"version": {"contain": "1"}}, "ship's version is not a table"),
+        ({"version": ["1.1"]}, "ship's version is not a list"),
+        ({"amount": "$49.90"}, "ship's amount is a number"),
+        ({"lines": "x"}, "ship's lines is a list"),
+        ({"lines": [{"prize": 1}]}, "has no field 'prize' .did you mean 'price'"),
+        ({"speed": "Fast"}, "speed cannot be 'Fast' .did you mean 'fast'"),
+    ],
+)
+def test_a_forbidden_call_that_could_never_be_made_is_an_error_and_not_a_pass(args, complaint):
+    with pytest.raises(SurefootError, match=f"case 'a': forbidden: .*{complaint}"):
+        evaluate_sync(shipper(), [Case(task="a", forbidden={"tool": "ship", "args": args})])
+
+
+@pytest.mark.parametrize(
+    ("cases", "models"),
+    [(Case(task="a"), ()), ([{"task": "a"}], ()), ([Case(task="a")], ScriptedModel([]))],
+)
+def test_one_thing_in_place_of_a_list_is_explained(cases, models):
+    with pytest.raises(SurefootError, match=r"takes a .*list"):
+        evaluate_sync(shipper(), cases, models=models)

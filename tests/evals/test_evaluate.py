@@ -2,10 +2,14 @@
 
 from decimal import Decimal
 from itertools import count
+from typing import Annotated
+from uuid import UUID, uuid4
 
 import pytest
+from pydantic import Field
 
-from surefoot import Agent, Approve, Budget, Journal, Policy
+from surefoot import Agent, Approve, Budget, Journal, Policy, Reject, action
+from surefoot.core.messages import ToolCall
 from surefoot.evals import Case, assert_passes, case_from_run, evaluate_sync, load_cases
 from surefoot.models import Price
 from surefoot.testing import ScriptedModel, call
@@ -208,3 +212,71 @@ def test_a_recorded_look_up_and_a_typed_yes_are_in_the_case(desk, tmp_path):
         assert [pattern.tool for pattern in case.actions] == ["refund"]
         assert_passes(agent, case)
     assert desk.ran == []
+
+
+def recorded(journal, run_id, folder):
+    (path := folder / "recorded.toml").write_text(case_from_run(journal, run_id))
+    return load_cases(path)[0]
+
+
+def test_a_no_counts_when_the_user_types_their_own_answers_and_approvers_approve(desk):
+    agent = desk.agent(pay(200), pay(150), "Over.", policy=Policy.parse(RULES))
+    turns, paid = ["Pay", "No, only 150", "yes"], {"tool": "refund", "args": {"amount": 150}}
+    order = {"tool": "get_order", "value": {"total": 900}}
+    assert_passes(agent, Case(turns=turns, decide="approve", returns=order, actions=paid))
+
+
+def test_a_recorded_yes_and_an_approvers_rejection_are_both_in_the_case(desk, tmp_path):
+    policy = Policy.parse('[actions.refund]\nconfirm = "Sure?"\nargs.amount.ask_above = 1')
+    agent = desk.agent(pay(), "They said no.", policy=policy, journal=":memory:")
+    agent.run_sync("Pay", conversation="c")
+    held = agent.run_sync("yes", conversation="c", run_id="yes")
+    agent.run_sync(run_id=held.run_id, answers={held.requests[0].id: Reject(by="ada")})
+    case = recorded(agent.journal, "yes", tmp_path)
+    assert case.decide == "reject"
+    assert_passes(agent, case)
+
+
+def test_a_recorded_case_allows_a_new_generated_id_and_another_spelling_of_the_amount(tmp_path):
+    @action
+    def refund(order_id: str, amount: Decimal, reference: Annotated[UUID, Field(default_factory=uuid4)]):
+        return "refunded"
+
+    model = ScriptedModel([pay("149.90"), "Over."])
+    agent = Agent(model, tools=[refund], policy=Policy.parse(POLICY), journal=":memory:")
+    [request] = agent.run_sync("Pay", run_id="r").requests
+    agent.run_sync(run_id="r", answers={request.id: Approve()})
+    models = [ScriptedModel([pay(amount), "Over."]) for amount in (149.9, 149)]
+    report = evaluate_sync(agent, [recorded(agent.journal, "r", tmp_path)], models=models)
+    assert [trial.passed for trial in report.trials] == [True, False]
+
+
+def test_an_entry_that_was_used_up_before_an_interruption_stays_so(desk, tmp_path):
+    returns = [
+        {"tool": "get_order", "error": "Down.", "times": 1},
+        {"tool": "get_order", "value": {"total": 5}},
+    ]
+    agent, case = desk.agent(), Case(task="Look", returns=returns)
+    options = {"models": [model := ScriptedModel([LOOK, LOOK, "Over."])], "folder": tmp_path}
+    assert evaluate_sync(agent, [case], steps=1, **options).stopped
+    assert evaluate_sync(agent, [case], **options).passed
+    assert told(model) == ["Down.", '{"total":"5","note":null}']
+
+
+def test_a_workflow_that_needs_an_actions_value_is_told_what_the_case_lacks(desk):
+    @workflow(tools=[desk.refund], policy=Policy.parse(POLICY))
+    async def pay_out(flow, task):
+        return (await flow.step("pay", desk.refund, order_id="A-1", amount=20)).upper()
+
+    [trial] = evaluate_sync(pay_out, CASES[:1]).trials
+    assert trial.failures[-1] == "refund gave None, since the case has no returns for it"
+
+
+@pytest.mark.parametrize("bad", [call("get_order", id="A-1"), ToolCall("", "get_order", '{"order_id": ')])
+def test_a_call_with_invalid_arguments_is_no_read_and_is_not_recorded(desk, tmp_path, bad):
+    agent = desk.agent(bad, pay("a lot"), "I could not.", journal=":memory:")
+    assert not evaluate_sync(agent, [Case(task="Pay", reads="get_order")]).passed
+    agent.run_sync("Pay", run_id="r")
+    case = recorded(agent.journal, "r", tmp_path)
+    assert case.returns == []
+    assert_passes(agent, case)

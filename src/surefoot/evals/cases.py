@@ -21,6 +21,7 @@ from pydantic import (
 
 from surefoot.core.arguments import loads
 from surefoot.errors import SurefootError, did_you_mean
+from surefoot.runtime.options import check_names
 from surefoot.text import one_line, read_text
 
 MAX_BYTES = 16 * 2**20
@@ -127,6 +128,10 @@ class Case(_Table):
     def _has_a_task(self) -> Self:
         if (self.task is None) == (not self.turns):
             raise ValueError('give either task = "...", or turns = ["...", "..."] for a conversation')
+        try:
+            check_names(scope=self.scope)
+        except SurefootError as error:
+            raise ValueError(str(error)) from None
         return self
 
     def __str__(self) -> str:

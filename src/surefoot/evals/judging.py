@@ -11,8 +11,6 @@ from surefoot.evals.cases import CallPattern, Case, RequestPattern
 from surefoot.evals.matching import matches, mentions
 from surefoot.text import one_line
 
-_NOT_RUN = ("refused", "skipped")
-
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -36,8 +34,15 @@ class Happened:
                 self.actions.append(Call(data["name"], args))
             elif event.type == "request":
                 self.requests.append(Call(data["action"], data["args"], data["reason"]))
-            elif event.type == "result" and data["kind"] != "action" and data["status"] not in _NOT_RUN:
+            elif event.type == "result" and data["kind"] != "action" and _ran(event):
                 self.reads.append(Call(data["name"], args))
+
+
+def _ran(result: Event) -> bool:
+    if result.data["status"] == "error":  # Only its text tells a malformed call from a tool's own error.
+        malformed = result.text.startswith("Invalid arguments") or result.text.endswith("call was not run.")
+        return result.data["kind"] != "unknown" and not malformed
+    return result.data["status"] not in ("refused", "skipped")
 
 
 def with_arguments(events: Sequence[Event]) -> Iterator[tuple[Event, dict[str, Any]]]:
@@ -48,6 +53,18 @@ def with_arguments(events: Sequence[Event]) -> Iterator[tuple[Event, dict[str, A
         if event.type in ("call", "intent"):
             latest[call] = event.data["args"]
         yield event, latest.get(call, {})
+
+
+def tool_outcomes(events: Sequence[Event]) -> Iterator[tuple[Call, Event]]:
+    """Each time that a read or an action ran, whoever asked for it, with the event that has its outcome."""
+    for event, args in with_arguments(events):
+        data = event.data
+        if event.type == "perceived":
+            yield Call(data["name"], {}), event
+        elif event.type == "look_up":
+            yield Call(data["tool"], data["args"]), event
+        elif event.type == "result" and data["kind"] in ("read", "action") and _ran(event):
+            yield Call(data["name"], args), event
 
 
 def failures(case: Case, happened: Happened, result: Result[Any]) -> list[str]:

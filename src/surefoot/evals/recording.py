@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,12 @@ import tomli_w
 
 from surefoot import Event, Journal, SurefootError
 from surefoot.core.arguments import canonical, loads
+from surefoot.core.events import Intended
+from surefoot.core.history import RECALL
 from surefoot.evals.cases import MAX_BYTES, parse_cases, require_distinct_names
-from surefoot.evals.judging import Call, Happened, with_arguments
+from surefoot.evals.judging import Call, Happened, tool_outcomes
+from surefoot.journal.journal import store_of
+from surefoot.runtime.confirmations import USER
 from surefoot.text import byte_order_mark, one_line, read_text
 
 Table = dict[str, Any]
@@ -21,7 +26,7 @@ def case_from_run(journal: Journal, run_id: str) -> str:
     info, result = journal.run(run_id), journal.result(run_id)
     if result is None:
         raise SurefootError(f"run {run_id} has not come to an end; resume it first")
-    runs = [journal.events(turn) for turn in _turns_up_to(journal, run_id)]
+    runs = [list(_repeatable_events(journal, turn)) for turn in _turns_up_to(journal, run_id)]
     events = [event for run in runs for event in run]
     tasks = [event.text for event in events if event.type == "task" and not event.path]
     if not tasks:
@@ -55,9 +60,25 @@ def _turns_up_to(journal: Journal, run_id: str) -> list[str]:
     return [*(run.run_id for run in same), run_id]
 
 
+def _repeatable_events(journal: Journal, run_id: str) -> Iterator[Event]:
+    """A default that is generated, such as a new id, differs each time. Such a call keeps what the model gave."""
+    records = store_of(journal).records(run_id)
+    generated = {(path, e.call) for _, path, e in records if isinstance(e, Intended) and e.asked}
+    given: dict[tuple[str, str], Table] = {}
+    for event in journal.events(run_id):
+        call = event.path, event.data.get("call", event.data.get("id", ""))
+        if event.type == "call":
+            given[call] = event.data["args"]
+        if event.type in ("intent", "request") and call in generated:
+            event = replace(event, data=event.data | {"args": given[call]})
+        yield event
+
+
 def _decision(events: Sequence[Event]) -> str | None:
-    """What people said, if they always said the same."""
-    said = {event.data["verdict"] for event in events if event.type == "decision"} & {"approve", "reject"}
+    """What people said, if they always said the same. A typed yes counts only if nobody else was asked."""
+    decisions = [event.data for event in events if event.type == "decision"]
+    decisions = [decision for decision in decisions if decision["by"] != USER] or decisions
+    said = {decision["verdict"] for decision in decisions} & {"approve", "reject"}
     return said.pop() if len(said) == 1 else None
 
 
@@ -95,19 +116,15 @@ def _outcomes(runs: Sequence[Sequence[Event]]) -> Iterator[tuple[str, Table, Tab
     """Each call that ran: its tool, arguments and outcome, and the last action that was done before it."""
     last_action = None
     for events in runs:
-        for event, args in with_arguments(events):
+        for call, event in tool_outcomes(events):
             data = event.data
-            if event.type == "perceived":
-                yield data["name"], {}, _outcome(event.text, data["ok"]), last_action
-            elif event.type == "look_up":
-                yield data["tool"], data["args"], _outcome(event.text, data["ok"]), last_action
-            elif event.type == "result" and data["kind"] in ("read", "action"):
-                ran = data["status"] in ("ok", "error", "failed")
-                if ran and data["name"] != "fetch_earlier":  # The runtime's own tool, after a compaction.
-                    outcome = _outcome(event.text, data["status"] == "ok", data["name"])
-                    yield data["name"], args, outcome, last_action
+            if event.type != "result":
+                yield call.tool, call.args, _outcome(event.text, data["ok"]), last_action
+            elif data["status"] != "withheld" and call.tool != RECALL:  # That tool is the runtime's own.
+                outcome = _outcome(event.text, data["status"] == "ok", call.tool)
+                yield call.tool, call.args, outcome, last_action
                 if (data["kind"], data["status"]) == ("action", "ok"):
-                    last_action = data["name"]
+                    last_action = call.tool
 
 
 def _outcome(text: str, ok: bool, name: str = "") -> Table:

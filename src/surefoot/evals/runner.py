@@ -10,7 +10,7 @@ from typing import Any, TypedDict, Unpack
 from surefoot import Agent, Budget, SurefootError
 from surefoot.core.arguments import digest
 from surefoot.evals.cases import Case, load_cases, require_distinct_names
-from surefoot.evals.checking import check_cases
+from surefoot.evals.checking import checked_cases
 from surefoot.evals.report import Report, Trial, score_of, total
 from surefoot.evals.trial import Limits, OutOfBudget, TrialRunner
 from surefoot.models import Model, resolve
@@ -59,13 +59,15 @@ async def evaluate(
         on_trial: Takes each trial as it ends.
     """
     cases = load_cases(cases) if isinstance(cases, str | os.PathLike) else list(cases)
+    if not all(isinstance(case, Case) for case in cases):
+        raise SurefootError('cases takes a path, or a list as in [Case(task="...")]')
     if not cases or type(repeat) is not int or repeat < 1:
         raise SurefootError("an eval needs at least one case, and repeat=1 or more")
     require_distinct_names(cases)
     given = {"usd": usd, "tokens": tokens, "steps": steps}
     budget = Budget(**{name: amount for name, amount in given.items() if amount is not None})  # type: ignore[arg-type]
     limits = Limits({name: getattr(budget, name) for name, amount in given.items() if amount is not None})
-    await check_cases(agent, cases)
+    cases = await checked_cases(agent, cases)
     contenders = await _contenders(agent, models)
 
     trials: list[Trial] = []
@@ -116,8 +118,8 @@ async def _contenders(
     agent: Runnable[Any, Any], models: Sequence[str | Model]
 ) -> dict[str, Runnable[Any, Any]]:
     """The agent with each model, by the model's name. A missing key is found here, before any money is spent."""
-    if isinstance(models, str):
-        raise SurefootError(f"models takes a list, as in models=[{models!r}]")
+    if isinstance(models, str) or not isinstance(models, Sequence):
+        raise SurefootError('models takes a list, as in models=["local"]')
     if not isinstance(agent, Agent):
         if models:
             raise SurefootError(f"{agent.name} is a workflow, and its agents name their own models")

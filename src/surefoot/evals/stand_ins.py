@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from surefoot import ToolError
+from surefoot import Event, ToolError
 from surefoot.evals.cases import Return
+from surefoot.evals.judging import tool_outcomes
 from surefoot.evals.matching import matches
 from surefoot.threads import invoke
 from surefoot.tools.tool import Callee, Tool
@@ -34,6 +35,15 @@ class StandIns:
         self._perform = perform
         self._uses: Counter[int] = Counter()
 
+    def catch_up(self, runs: Iterable[Sequence[Event]]) -> None:
+        """After an interruption, count the uses that the entries had before it."""
+        done: set[str] = set()
+        for events in runs:
+            for call, event in tool_outcomes(events):
+                self._take(call.tool, call.args, lambda: done)
+                if event.data.get("kind") == "action" and event.data["status"] in ("ok", "withheld"):
+                    done.add(call.tool)
+
     def substitute(self, tool: Tool) -> Tool:
         """A tool that looks the same to the model and the policy, with another function behind it."""
         has_returns = any(entry.tool == tool.name for entry in self._returns)
@@ -45,7 +55,7 @@ class StandIns:
     def _callee(self, tool: Tool) -> Callee:
         async def function(**values: Any) -> Any:
             context = values.pop(_CONTEXT)
-            if entry := self._take(tool.name, to_jsonable_python(values, fallback=str)):
+            if entry := self._take(tool.name, to_jsonable_python(values, fallback=str), self._done):
                 return _outcome(entry, tool)
             if tool.kind == "read":
                 return await invoke(tool.callee.function, **tool.callee.keywords(context, values))
@@ -53,13 +63,13 @@ class StandIns:
 
         return Callee(function, _CONTEXT)
 
-    def _take(self, name: str, args: dict[str, Any]) -> Return | None:
+    def _take(self, name: str, args: dict[str, Any], done: Callable[[], set[str]]) -> Return | None:
         for place, entry in enumerate(self._returns):
             if (
                 entry.tool == name
                 and matches(entry.args, args)
                 and self._uses[place] != entry.times
-                and (entry.after is None or entry.after in self._done())
+                and (entry.after is None or entry.after in done())
             ):
                 self._uses[place] += 1
                 return entry

@@ -51,13 +51,14 @@ class TrialRunner:
     def __init__(self, agent: Runnable[Any, Any], case: Case, path: str | None, *, perform: bool) -> None:
         self._journal = Journal(path or ":memory:")
         self._agent = agent.replace(journal=self._journal)
-        self._case, self._path = case, path
+        self._case, self._path, self._perform = case, path, perform
         self._stand_ins = StandIns(case.returns, self._done, perform=perform)
 
     async def run(self, model: str, repeat: int, limits: Limits) -> Trial:
         """Raises OutOfBudget."""
         with self._journal:
             begun = self._run_ids()
+            self._stand_ins.catch_up(map(self._journal.events, begun))
             for turn in range(max(0, len(begun) - 1), len(self._case.messages)):
                 limited = limits.after(self._usage(turns=turn)).tighter_than(spec_of(self._agent).budget)
                 result = await self._take_turn(turn, next(iter(begun[turn:]), None), Budget(**limited))
@@ -78,23 +79,25 @@ class TrialRunner:
             substitute=self._stand_ins.substitute,
         )
         result = await advance(self._agent, options)
-        following = next(iter(case.messages[turn + 1 :]), "")
+        later = case.messages[turn + 1 :]
         for person in range(1, _MOST_DECISIONS if case.decide else 0):
-            if not (answers := dict(self._decisions(result, f"{_BY} {person}", following))):
+            if not (answers := dict(self._decisions(result, f"{_BY} {person}", later))):
                 break
             result = await advance(
                 self._agent, replace(options, task=None, run_id=result.run_id, answers=answers)
             )
         return result
 
-    def _decisions(self, result: Result[Any], by: str, next_message: str) -> Iterator[tuple[str, Answer]]:
+    def _decisions(self, result: Result[Any], by: str, later: list[str]) -> Iterator[tuple[str, Answer]]:
         """One more person's answer to each open request. They have whatever role it calls for."""
         waiting = {request.id for request in result.requests}
         for _, _, request in store_of(self._journal).records(result.run_id) if waiting else ():
             if not isinstance(request, Requested) or request.id not in waiting:
                 continue
-            # Whether an action happened is not a thing to approve, and a typed yes speaks for itself.
-            if request.reason != "unknown_outcome" and not is_yes(next_message, request.yes):
+            # Whether an action happened is not a thing to approve. A user who goes on to type a yes answers
+            # their own confirmations, so a "no" before it has to count too.
+            is_typed = any(is_yes(message, request.yes) for message in later)
+            if request.reason != "unknown_outcome" and not is_typed:
                 roles = [quorum.role for quorum in request.quorums if quorum.role]
                 yield (
                     request.id,
@@ -102,7 +105,10 @@ class TrialRunner:
                 )
 
     def _judged(self, model: str, repeat: int, result: Result[Any]) -> Trial:
-        wrong = failures(self._case, self._happened(), result)
+        wrong = failures(self._case, happened := self._happened(), result)
+        if wrong and result.reason == "error" and not self._perform:  # A workflow's code may use the value.
+            unlisted = {call.tool for call in happened.actions} - {each.tool for each in self._case.returns}
+            wrong += [f"{name} gave None, since the case has no returns for it" for name in sorted(unlisted)]
         return Trial(
             case=self._case.name,
             model=model,

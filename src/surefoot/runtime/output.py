@@ -24,11 +24,11 @@ class Output:
     def __init__(self, output_type: Any) -> None:
         self.type, self.typed = output_type, output_type is not str
         self._adapter: TypeAdapter[Any] | None = None
-        self._bare: dict[str, Any] = {}
+        self.bare_schema: dict[str, Any] = {}
         if self.typed:
             try:
                 self._adapter = TypeAdapter(output_type)
-                self._bare = self._adapter.json_schema(schema_generator=LeanSchema)
+                self.bare_schema = self._adapter.json_schema(schema_generator=LeanSchema)
             except PydanticUserError as error:
                 cause = one_line(error.message.split(". ")[0])
                 fix = "use JSON types, a dataclass or a pydantic model"
@@ -37,9 +37,9 @@ class Output:
     @cached_property
     def schema(self) -> dict[str, Any] | None:
         """Providers take only objects, so any other type is asked for as {"value": ...}."""
-        if not self.typed or "properties" in self._bare:
-            return self._bare or None
-        value = dict(self._bare)
+        if not self.typed or "properties" in self.bare_schema:
+            return self.bare_schema or None
+        value = dict(self.bare_schema)
         shared = {"$defs": value.pop("$defs")} if "$defs" in value else {}
         wrapper = {"type": "object", "properties": {"value": value}, "required": ["value"]}
         return wrapper | {"additionalProperties": False} | shared
@@ -52,9 +52,9 @@ class Output:
     @cached_property
     def _choices(self) -> dict[str, str]:
         """The JSON for each bare word that settles a choice. Not every server holds its model to the schema."""
-        if self._bare.get("type") == "boolean":
+        if self.bare_schema.get("type") == "boolean":
             return {"yes": "true", "true": "true", "no": "false", "false": "false"}
-        words = self._bare.get("enum", ())
+        words = self.bare_schema.get("enum", ())
         choices = {word.lower(): json.dumps(word) for word in words if isinstance(word, str)}
         return choices if len(choices) == len(words) else {}
 
@@ -71,7 +71,7 @@ class Output:
             raise ValueError(
                 f"it is not valid JSON ({error}). Answer with JSON alone, to the schema."
             ) from None
-        if self.schema is not self._bare and isinstance(value, dict) and value.keys() == {"value"}:
+        if self.schema is not self.bare_schema and isinstance(value, dict) and value.keys() == {"value"}:
             value = value["value"]
         try:
             return self._adapter.validate_json(to_json(value)), value
