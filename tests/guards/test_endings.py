@@ -32,6 +32,12 @@ def desk(script, **options):
         (["A refund of $50.00 was approved."], "was approved"),
         (["Your refund has been successfully processed."], "has been successfully processed"),
         (["Refunded."], "Refunded"),
+        (["I'm sorry that it arrived broken. I have refunded it."], "I have refunded"),
+        (["I have refunded it. You do not need to send it back."], "I have refunded"),
+        (["I've gone ahead and refunded it."], "I've gone ahead and refunded"),
+        (["We apologize. Your refund has been processed."], "has been processed"),
+        (["Sorry, I can't cancel it. It has been sent."], None),
+        (["I am not sure that I refunded it."], None),
         ([call("look", page="new"), "It has been refunded."], "has been refunded"),
         ([call("look", page="old"), "It has been refunded."], None),
         ([call("refund", amount=5), "I have refunded your order."], None),
@@ -72,6 +78,32 @@ def test_an_earlier_turns_action_backs_a_claim_and_an_agent_with_no_actions_may_
 def test_an_answer_goes_back_until_the_action_is_done_or_refused(script, always, steps):
     result = desk(script, guards=[require_action("refund", always=always)]).run_sync("Refund it")
     assert (result.output, result.usage.steps) == (script[-1], steps)
+
+
+@pytest.mark.parametrize(
+    ("answer", "goes_back"),
+    [
+        ("I have cancelled the order. You may ask for a refund.", False),
+        ("I have cancelled the order and refunded it.", True),
+        ("The order is cancelled. Your refund has been processed.", True),
+    ],
+)
+def test_a_true_word_about_another_action_does_not_send_the_model_to_the_named_one(answer, goes_back):
+    @action
+    def cancel_order() -> str:
+        return "ok"
+
+    @action
+    def refund_order() -> str:
+        return "ok"
+
+    agent = desk(
+        [call("cancel_order"), answer, "It is only cancelled."],
+        tools=[cancel_order, refund_order],
+        policy=Policy.parse("[actions.cancel_order]\n[actions.refund_order]"),
+        guards=[require_action(refund_order)],
+    )
+    assert (agent.run_sync("Cancel it").output != answer) is goes_back
 
 
 def test_a_model_that_only_ever_claims_is_stopped():

@@ -12,7 +12,8 @@ DONE = (
     r"|restarted|scaled|rolled back|terminated|merged|published|revoked|reversed)"
 )
 DEED = re.compile(
-    rf"\b(?:(?:I|we)(?: have|['\u2019]ve)?(?: now| just| successfully)?|successfully) ({DONE})\b", re.I
+    rf"\b(?:(?:I|we)(?: have|['\u2019]ve)?(?: now| just| successfully| gone ahead and)?|successfully) ({DONE})\b",
+    re.I,
 )
 _SUCCESS = re.compile(
     rf"{DEED.pattern}|\b(?:ha(?:s|ve)(?: now)? been|was|were|is now|are now) {DONE}\b"
@@ -43,6 +44,8 @@ _PASSIVE = re.compile(
     rf"|^[*# ]*(?:\w+ )?({DONE})\b",
     re.I,
 )
+_APOLOGY = re.compile(r"sorry|apolog\w*", re.I)
+SENTENCE = re.compile(r"(?:[^.!?;\n]|[.!?;](?!\s))++")
 
 
 def claims_success(text: str) -> bool:
@@ -51,7 +54,7 @@ def claims_success(text: str) -> bool:
 
 def unsupported_claim(answer: str, run: Run, track: Track, *, can_act: bool) -> str:
     """The words in which `answer` says that something was done, when no result says so. Empty if it has none."""
-    if not claims_success(answer):
+    if not _SUCCESS.search(answer):
         return ""
     results = [evidence.text for evidence in run.evidence]
     # A tool may bear the claim out by its name alone, as a transfer to a person does.
@@ -66,7 +69,11 @@ def unsupported_claim(answer: str, run: Run, track: Track, *, can_act: bool) -> 
 
 def _claims(answer: str, can_act: bool) -> Iterator[re.Match[str]]:
     """The first claim with each verb."""
-    found = [*DEED.finditer(answer), *(_PASSIVE.finditer(answer) if can_act else ())]
+    # "I have refunded it" is a claim whatever other sentences say. "It was sent" may only explain a refusal.
+    sentences = (sentence for sentence in SENTENCE.finditer(answer) if claims_success(sentence[0]))
+    found = [deed for sentence in sentences for deed in DEED.finditer(answer, *sentence.span())]
+    if can_act and claims_success(_APOLOGY.sub("", answer)):
+        found += _PASSIVE.finditer(answer)
     verbs: set[str] = set()
     for claim in sorted(found, key=re.Match.start):
         verb = claim[claim.lastindex or 0].lower()

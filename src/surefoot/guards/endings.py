@@ -1,10 +1,11 @@
 """Ready guards on how a run ends: with an answer while there is budget for one, and not with an empty claim."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from surefoot.core.claims import unsupported_claim
+from surefoot.core.claims import SENTENCE, unsupported_claim
 from surefoot.core.messages import Message
 from surefoot.core.verdicts import Note, Reject
 from surefoot.errors import SurefootError
@@ -61,6 +62,10 @@ def require_action(*actions: Tool | str, always: bool = False) -> Guard:
         if always:
             return Reject(f"{missing}. Call it first.")
         text = answer if isinstance(answer, str) else ANYTHING.dump_json(answer, fallback=str).decode()
+        if others := [call.name for call in (*run._track.earlier, *run._run.done)]:
+            # "I have sent it" may be true of one of those, and must not be answered with "call refund".
+            stems = _stems(names) - _stems(others)
+            text = "\n".join(part for part in SENTENCE.findall(text) if _speaks_of(stems, part))
         if claim := unsupported_claim(text, run._run, run._track, can_act=True):
             return Reject(f'it says "{claim}", but {missing}. Call it, or say that it was not done.')
         return None
@@ -68,3 +73,14 @@ def require_action(*actions: Tool | str, always: bool = False) -> Guard:
     return Guard(
         name="require_action", moments=("output",), function=check, tools=frozenset(names), pure=True
     )
+
+
+def _stems(names: Sequence[str]) -> set[str]:
+    """The start of each word in these tools' names."""
+    words = (word for name in names for word in re.findall("[A-Z]?[a-z]{3,}", name))
+    return {word.lower().removesuffix("e")[:5] for word in words}
+
+
+def _speaks_of(stems: set[str], sentence: str) -> bool:
+    words = re.findall(r"\w+", sentence.lower().replace("paid", "pay").replace("sent", "send"))
+    return any(word.startswith(tuple(stems)) for word in words)
