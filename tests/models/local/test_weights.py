@@ -232,6 +232,23 @@ def test_what_rules_a_model_out_is_said_before_its_weights_are_downloaded(hub, t
     assert weights_fetched(hub) == []
 
 
+@pytest.mark.parametrize("config", [{"rope_theta": None}, {"num_attention_heads": "2"}])
+def test_a_description_that_cannot_be_used_is_refused_before_the_download(hub, tmp_path, config):
+    publish(hub, folder := tmp_path / "source", "some/model", **config)
+    with pytest.raises(convert.Unconvertible, match="its description cannot be read"):
+        convert.describe(lambda name: json.loads((folder / name).read_text()))
+
+
+def test_a_conversion_that_was_interrupted_goes_on_with_no_hub(hub, tmp_path):
+    publish(hub, tmp_path / "source", name := weights.CAPABLE[0])
+    dies = "import os; from surefoot.models.local import convert; convert._quantized = lambda *_: os._exit(9)"
+    (process := start(hub, dies + FIND.format([name]))).communicate()
+    assert process.returncode == 9
+    hub.repositories.clear()
+    out, err = start(hub, FIND.format([""])).communicate()
+    assert out.startswith(f"local:{name} "), err
+
+
 def test_a_download_that_was_killed_goes_on_from_where_it_stopped(hub, tmp_path):
     hub.repositories["some/model"] = {"m.gguf": tiny_gguf()}
     hub.stall_after["m.gguf"] = 50_000_000

@@ -86,6 +86,11 @@ def describe(read: Callable[[str], Any]) -> Description:
         raise Unconvertible("its tokenizer is of another kind")
     if not (template := family.template or read("tokenizer_config.json").get("chat_template")):
         raise Unconvertible("it is not a chat model")
+    try:  # A trial, so that a missing setting is not found only after the download.
+        _describe_network(gguf.GGUFWriter(None, ""), config)
+        _describe_vocabulary(gguf.GGUFWriter(None, ""), tokenizer, config)
+    except (KeyError, TypeError) as error:
+        raise Unconvertible(f"its description cannot be read ({error})") from None
     return Description(family, config, tokenizer, template)
 
 
@@ -219,8 +224,8 @@ def _describe_vocabulary(
     writer.add_token_list([piece for piece, _ in listed])
     writer.add_token_types([kind for _, kind in listed])
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_bos_token_id(int(config["bos_token_id"]))
+    writer.add_eos_token_id(int(config["eos_token_id"]))
     writer.add_add_bos_token(False)  # The chat template has it, if the model wants one.
 
 

@@ -16,7 +16,7 @@ from surefoot.models.local import hub
 _BEST_FIRST = ("q4_k_m", "q5_k_m", "q4_k_s", "q6_k", "q8_0", "q4_0", "f16")
 _NOT_A_WHOLE_MODEL = re.compile(r"mmproj|imatrix|-\d{5}-of-\d{5}")
 _SHARD = re.compile(r"model(?:-\d{5}-of-(?P<count>\d{5}))?\.safetensors")
-_DESCRIPTION = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_DESCRIPTION = ("config.json", "tokenizer.json")  # Only some models need tokenizer_config.json too.
 _WORKING_MEMORY = 700_000_000  # Bytes that llama.cpp needs beside the weights, at the least.
 
 
