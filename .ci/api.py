@@ -24,7 +24,7 @@ from pydantic import BaseModel
 
 from surefoot.builder import Feature
 from surefoot.cli.app import application
-from surefoot.console.config import Config as ConsoleConfig
+from surefoot.console.config import ConsoleConfig
 from surefoot.console.signin import SignIn
 from surefoot.evals import Case
 from surefoot.gateway import transports

@@ -55,9 +55,8 @@ else:
 
 __all__ = [
     "Agent", "Approve", "Ask", "Attachment", "Budget", "Context", "Done", "Event", "Failed", "Gate", "Journal",
-    "Note", "Outcome",
-    "Pending", "Policy", "Reject", "Replace", "Request", "Resend", "Result", "RunBusy", "RunView", "Stop",
-    "SurefootError", "ToolError", "action", "guard", "tool",
+    "Note", "Outcome", "Pending", "Policy", "Reject", "Replace", "Request", "Resend", "Result", "RunBusy", "RunView",
+    "Stop", "SurefootError", "ToolError", "action", "guard", "tool",
 ]  # fmt: skip
 
 

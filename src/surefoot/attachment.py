@@ -1,5 +1,6 @@
 """An image or a PDF for a model to look at."""
 
+import base64
 import hashlib
 import os
 import re
@@ -128,6 +129,14 @@ def checked_attachments(given: object) -> tuple[Attachment, ...]:
     if len(given) > MAX_COUNT:
         raise SurefootError(f"a task has {len(given)} attachments, and the limit is {MAX_COUNT}; split it up")
     return tuple(given)
+
+
+def in_base64(attachment: Attachment) -> str:
+    return base64.b64encode(attachment.data).decode()
+
+
+def data_url(attachment: Attachment) -> str:
+    return f"data:{attachment.media_type};base64,{in_base64(attachment)}"
 
 
 def most_tokens(attachment: Attachment) -> int:

@@ -4,7 +4,7 @@ import pytest
 
 from surefoot import Journal, SurefootError
 from surefoot.console import Console, Person
-from surefoot.console.config import Config, NoAccess
+from surefoot.console.config import ConsoleConfig, NoAccess
 
 FILE = """
 url = "https://Ops.Shop.example:443/agents/"
@@ -28,7 +28,7 @@ scopes = ["acme"]
 def load(tmp_path):
     def load(text=FILE, encoding="utf-8"):
         (tmp_path / "console.toml").write_bytes(text.encode(encoding))
-        return Config.load(tmp_path / "console.toml")
+        return ConsoleConfig.load(tmp_path / "console.toml")
 
     return load
 

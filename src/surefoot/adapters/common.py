@@ -1,10 +1,8 @@
 """What the adapters share."""
 
-import base64
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from surefoot.attachment import Attachment
 from surefoot.core.messages import ToolSpec
 from surefoot.errors import SurefootError
 from surefoot.external.gate import Args, Gate, call_options, connected
@@ -56,10 +54,6 @@ def summary(outcome: Outcome) -> dict[str, Any]:
     """For the application, as JSON that any framework can store."""
     requests = [request.to_json() for request in outcome.requests]
     return {"status": outcome.status, "run_id": outcome.run_id, "requests": requests}
-
-
-def base64_of(attachment: Attachment) -> str:
-    return base64.b64encode(attachment.data).decode()
 
 
 def text_of(content: Any) -> str:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from surefoot.adapters.common import Name, base64_of, call, name_from, specs_of, summary, text_of
-from surefoot.attachment import Attachment
+from surefoot.adapters.common import Name, call, name_from, specs_of, summary, text_of
+from surefoot.attachment import Attachment, in_base64
 from surefoot.errors import SurefootError, needs_extra
 from surefoot.external.gate import Gate
 from surefoot.external.messages import Returned, Said
@@ -106,7 +106,7 @@ def _messages(state: Any) -> Iterator[BaseMessage]:
 
 def _block(attachment: Attachment) -> dict[str, str]:
     kind = "image" if attachment.media_type.startswith("image/") else "file"
-    return {"type": kind, "base64": base64_of(attachment), "mime_type": attachment.media_type}
+    return {"type": kind, "base64": in_base64(attachment), "mime_type": attachment.media_type}
 
 
 class _GateTool(StructuredTool):

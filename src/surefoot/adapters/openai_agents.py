@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
-from surefoot.adapters.common import Name, base64_of, call, name_from, specs_of, text_of
-from surefoot.attachment import Attachment
+from surefoot.adapters.common import Name, call, name_from, specs_of, text_of
+from surefoot.attachment import Attachment, data_url
 from surefoot.errors import SurefootError, needs_extra
 from surefoot.external.gate import Args, Gate
 from surefoot.external.messages import Returned, Said
@@ -79,9 +79,8 @@ def tools(
             return bool(outcome.requests)  # Approving it there is no answer: those are given in the journal.
 
         async def invoke(ctx: ToolContext[Any], args: str) -> Any:
-            outcome = ahead.pop((*whose(ctx), ctx.tool_call_id), None) or await ask(
-                ctx, args, ctx.tool_call_id
-            )
+            call_id = ctx.tool_call_id
+            outcome = ahead.pop((*whose(ctx), call_id), None) or await ask(ctx, args, call_id)
             files = [*map(_output, outcome.attachments)]
             return [ToolOutputText(text=outcome.text), *files] if files else outcome.text
 
@@ -98,7 +97,7 @@ def tools(
 
 
 def _output(attachment: Attachment) -> ToolOutputImage | ToolOutputFileContent:
-    url = f"data:{attachment.media_type};base64,{base64_of(attachment)}"
+    url = data_url(attachment)
     if attachment.media_type.startswith("image/"):
         return ToolOutputImage(image_url=url)
     return ToolOutputFileContent(file_data=url, filename=attachment.name or "result.pdf")

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from surefoot.builder.features import LIST, NOTES, SETUP, SPEC, Feature, covers, render
-from surefoot.builder.ledger import Ledger
+from surefoot.builder.ledger import JobLedger
 from surefoot.builder.repository import Repository
 from surefoot.tools.files import is_database, is_secret
 
 _START, _TAKE_UP = "Start the project", "Take up the feature list"
 
 
-def adopt(repository: Repository, features: Sequence[Feature], ledger: Ledger) -> None:
+def adopt(repository: Repository, features: Sequence[Feature], ledger: JobLedger) -> None:
     """`features` is the list as the checkout has it, if it has one."""
     git, untracked = repository.git, [path for path in repository.untracked() if not is_secret(path)]
     listed = [LIST] if features else []
@@ -39,7 +39,7 @@ def adopt(repository: Repository, features: Sequence[Feature], ledger: Ledger) -
 
 
 def _copy_to_branch(
-    repository: Repository, paths: list[str], features: Sequence[Feature], ledger: Ledger
+    repository: Repository, paths: list[str], features: Sequence[Feature], ledger: JobLedger
 ) -> None:
     """The branch moves on while the checkout stays, so a file is copied only if it is new or was edited."""
     tip = repository.commit_of(repository.ref)

@@ -13,7 +13,7 @@ from surefoot.builder.agents import AgentRunner, policy_from
 from surefoot.builder.features import LIST, saved_list
 from surefoot.builder.installs import Installs
 from surefoot.builder.job import Job
-from surefoot.builder.ledger import Ledger
+from surefoot.builder.ledger import JobLedger
 from surefoot.builder.progress import JobHalt, Progress, progress_of
 from surefoot.builder.repository import Repository, for_reading, opened
 from surefoot.builder.runner import SandboxRunner
@@ -88,7 +88,7 @@ class Builder:
                 else stack.enter_context(Journal(self.journal))
             )
             repository = stack.enter_context(opened(folder, self.branch))
-            ledger = Ledger.load(repository.records)
+            ledger = JobLedger.load(repository.records)
             if self.check is not None and self.check.strip() != ledger.chosen_check:
                 ledger.chosen_check, ledger.verified = well_formed(self.check).strip(), ""
                 ledger.save(repository.records)
@@ -111,7 +111,12 @@ class Builder:
         return run_blocking(self.run(spec, shifts=shifts))
 
     def _runner(
-        self, repository: Repository, worktree: Worktree, ledger: Ledger, env: dict[str, str], timeout: float
+        self,
+        repository: Repository,
+        worktree: Worktree,
+        ledger: JobLedger,
+        env: dict[str, str],
+        timeout: float,
     ) -> SandboxRunner:
         (cache := cache_folder(repository, "packages")).mkdir(exist_ok=True)
         sandbox = bubblewrap(

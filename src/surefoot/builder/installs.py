@@ -68,9 +68,8 @@ class Installs:
         try:
             folders, generated = json.loads((self._store / key / "paths.json").read_text())
             for number, path in enumerate(folders):
-                if (
-                    target := self._worktree / path
-                ).resolve() == target:  # A committed link may lead anywhere.
+                target = self._worktree / path
+                if target.resolve() == target:  # A committed link may lead anywhere.
                     shutil.copytree(self._store / key / str(number), target, symlinks=True)
         except (OSError, ValueError):
             return None

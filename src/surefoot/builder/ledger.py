@@ -16,7 +16,7 @@ LEDGER = "ledger.json"
 
 
 @dataclass
-class Ledger:
+class JobLedger:
     job: str = field(default_factory=lambda: secrets.token_hex(4))
     shifts: int = 0
     runs: int = 0
@@ -41,7 +41,7 @@ class Ledger:
         return self.proposed_check if self.chosen_check is None else self.chosen_check
 
     @classmethod
-    def load(cls, records: Path) -> "Ledger":
+    def load(cls, records: Path) -> "JobLedger":
         try:
             return TypeAdapter(cls).validate_json((records / LEDGER).read_bytes())
         except FileNotFoundError:
@@ -54,7 +54,7 @@ class Ledger:
     def save(self, records: Path) -> None:
         self.tick()
         with open(staged := records / f"{LEDGER}.new", "wb") as file:
-            file.write(TypeAdapter(Ledger).dump_json(self))
+            file.write(TypeAdapter(JobLedger).dump_json(self))
             file.flush()
             os.fsync(file.fileno())
         os.replace(staged, records / LEDGER)

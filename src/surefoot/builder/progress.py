@@ -6,7 +6,7 @@ from typing import Literal
 
 from surefoot import SurefootError
 from surefoot.builder.features import LIST, Feature, next_feature, saved_list
-from surefoot.builder.ledger import LEDGER, Ledger
+from surefoot.builder.ledger import LEDGER, JobLedger
 from surefoot.builder.repository import Repository, for_reading, is_locked
 from surefoot.types import Usage
 
@@ -51,7 +51,7 @@ def standing(features: tuple[Feature, ...], branch: str | None) -> JobHalt:
     return JobHalt("completed", "verified", tally)
 
 
-def progress_of(state: JobHalt, features: tuple[Feature, ...], ledger: Ledger) -> Progress:
+def progress_of(state: JobHalt, features: tuple[Feature, ...], ledger: JobLedger) -> Progress:
     return Progress(
         status=state.status,
         reason=state.reason,
@@ -72,7 +72,7 @@ def status(folder: str | Path, *, branch: str | None = None) -> Progress:
     features = (
         saved_list(folder) if branch is None else repository.features(repository.ref) if repository else ()
     )
-    ledger = Ledger.load(repository.records) if repository else Ledger()
+    ledger = JobLedger.load(repository.records) if repository else JobLedger()
     if repository and is_locked(repository.state):
         return progress_of(JobHalt("running", "", ledger.doing), features, ledger)
     if not features:
@@ -90,5 +90,5 @@ def _latest_branch(repository: Repository) -> str | None:
     if (repository.records / LEDGER).exists():
         return None
     ledgers = sorted(repository.state.glob(f"branches/*/{LEDGER}"), key=lambda path: -path.stat().st_mtime)
-    branches = (Ledger.load(path.parent).branch for path in ledgers)
+    branches = (JobLedger.load(path.parent).branch for path in ledgers)
     return next((name for name in branches if name and repository.commit_of(f"refs/heads/{name}")), None)

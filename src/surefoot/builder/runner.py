@@ -12,7 +12,7 @@ from pathlib import Path
 
 from surefoot.builder.features import SETUP, words
 from surefoot.builder.installs import Installs, is_manifest
-from surefoot.builder.ledger import Ledger
+from surefoot.builder.ledger import JobLedger
 from surefoot.builder.progress import JobHalt
 from surefoot.builder.repository import Repository
 from surefoot.builder.sandbox import Bubblewrap
@@ -39,7 +39,7 @@ _OFFLINE = {"npm_config_offline": "true", "PIP_RETRIES": "0"}
 class SandboxRunner:
     repository: Repository
     worktree: Worktree
-    ledger: Ledger
+    ledger: JobLedger
     budget: JobBudget
     sandbox: Bubblewrap | None
     cache: Path  # The package cache.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from surefoot import Budget, Result, SurefootError
-from surefoot.builder.ledger import Ledger
+from surefoot.builder.ledger import JobLedger
 from surefoot.builder.progress import JobHalt
 from surefoot.core.budget import overridden, own_limits
 
@@ -12,7 +12,7 @@ _SHIFT_BUDGET = Budget(steps=60, tokens=3_000_000)
 
 
 class JobBudget:
-    def __init__(self, ledger: Ledger, job: Budget | None, shift: Budget | None) -> None:
+    def __init__(self, ledger: JobLedger, job: Budget | None, shift: Budget | None) -> None:
         self._ledger, self._job, self._shift = (
             ledger,
             job and own_limits(job),

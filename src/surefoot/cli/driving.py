@@ -15,6 +15,7 @@ from surefoot.cli import answering, output, report
 from surefoot.cli.launch import Launch
 from surefoot.cli.live import LiveView
 from surefoot.cli.signals import on_signals
+from surefoot.core.events import FINAL_REASONS
 from surefoot.core.result import Request, Result
 from surefoot.errors import SurefootError
 from surefoot.journal.feed import Event
@@ -184,7 +185,7 @@ def go_on(
     here = Launch(folder=os.getcwd(), agent=agent)
     journal = journal or (here.build(None).journal if agent else Journal())
     info, origin = journal.run(run_id), store_of(journal).origin(run_id) or {}
-    if info.reason in report.FINAL and (result := journal.result(run_id)):
+    if info.reason in FINAL_REASONS and (result := journal.result(run_id)):
         report.finish(result, journal, as_json=as_json)
     if own := yield_command(journal, run_id):
         raise SurefootError(f"run {run_id} is a cycle of the yield agent, so go on with: {own}")

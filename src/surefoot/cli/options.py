@@ -37,6 +37,14 @@ ModelOption = Annotated[
         "Default: the agent's own, else SUREFOOT_MODEL, else local.",
     ),
 ]
+McpConfigOption = Annotated[
+    str | None,
+    typer.Option("--mcp-config", metavar="FILE", help="Add the tools of the `mcpServers` in this JSON file."),
+]
+ConversationOption = Annotated[
+    str | None,
+    typer.Option("--conversation", metavar="NAME", help="Carry on from this conversation's earlier runs."),
+]
 ScopeOption = Annotated[str | None, typer.Option("--scope", metavar="NAME", help="The tenant or customer.")]
 RolesOption = Annotated[
     list[str] | None,

@@ -10,12 +10,12 @@ from pydantic_core import to_jsonable_python
 from surefoot.cli import output
 from surefoot.cli.narration import call_text, usage_text
 from surefoot.cli.output import Span
+from surefoot.core.events import FINAL_REASONS
 from surefoot.core.result import Request, Result
 from surefoot.journal.journal import Journal, store_of
 from surefoot.journal.yield_hint import yield_command
 from surefoot.text import one_line, printable
 
-FINAL = ("answer", "guard", "operator")  # The reasons after which a run cannot go on.
 _STYLES = {"completed": "green", "running": "cyan", "failed": "red"}
 _QUESTIONS = {
     "input": "Accept this task?",
@@ -63,7 +63,7 @@ def knows_agent(journal: Journal, run_id: str) -> bool:
 
 def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> list[str]:
     """The commands that take a run further, a line each."""
-    if status == "running" or reason in FINAL:
+    if status == "running" or reason in FINAL_REASONS:
         return []
     if place(journal) == ":memory:":
         return ["Its journal was in memory, so it cannot be resumed; give --journal FILE next time."]

@@ -1,6 +1,7 @@
 """What a person may write from the page: an answer, or a stop."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -9,14 +10,14 @@ from surefoot.console import forms
 from surefoot.console.access import Person
 from surefoot.console.cards import why_barred
 from surefoot.console.protection import refusal
-from surefoot.console.reader import Reader
-from surefoot.console.resuming import Resumable
+from surefoot.console.reader import ConsoleReader
 from surefoot.console.values import View
 from surefoot.review import check_edit
+from surefoot.runtime.runnable import Resumable
 
 
 def answer(
-    agents: Sequence[Resumable], reader: Reader, person: Person, form: forms.Answering
+    agents: Sequence[Resumable[Any, Any]], reader: ConsoleReader, person: Person, form: forms.Answering
 ) -> View | Response:
     stored = reader.request(person, form.id)
     if why := why_barred(stored, person, is_new_call=True):
@@ -35,7 +36,7 @@ def answer(
     return {"run_id": reader.journal.answer(form.id, form.answer(person, edits))}
 
 
-def stop(reader: Reader, person: Person, form: forms.Stopping) -> View:
+def stop(reader: ConsoleReader, person: Person, form: forms.Stopping) -> View:
     if not (run := reader.run(person, form.id)).details.stop:
         reader.journal.stop(form.id, by=person.name or None, why=form.why)
         if (run := reader.run(person, form.id)).details.stop:

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 from surefoot.console import answering, forms, views
 from surefoot.console.access import Authenticator, Person
 from surefoot.console.protection import refusal
-from surefoot.console.reader import Reader
+from surefoot.console.reader import ConsoleReader
 from surefoot.console.resuming import Resumer
 from surefoot.console.summary import summary
 from surefoot.console.values import View
@@ -25,18 +25,18 @@ from surefoot.errors import SurefootError
 from surefoot.journal.journal import Journal
 from surefoot.text import well_formed
 
-Handler = Callable[[Reader, Person, Any], View | Response]
+Handler = Callable[[ConsoleReader, Person, Any], View | Response]
 
 
-def api(journal: Journal, people: Authenticator, resumer: Resumer, resume_command: str) -> ASGIApp:
-    reader = Reader(journal, may_confirm=people.is_local)
+def api(journal: Journal, authenticator: Authenticator, resumer: Resumer, resume_command: str) -> ASGIApp:
+    reader = ConsoleReader(journal, may_confirm=authenticator.is_local)
 
     def route(path: str, form: type[forms.Form], handler: Handler, *, writes: bool = False) -> Route:
         """Every route that touches the journal is made here, so none can forget who is asking."""
 
         async def endpoint(request: Request) -> Response:
-            if not (person := await people.identify(request)):
-                return people.refuse(request)
+            if not (person := await authenticator.identify(request)):
+                return authenticator.refuse(request)
             if writes and person.read_only:
                 raise HTTPException(403, "you may look, but may not answer requests or stop runs")
             view = await to_thread(handler, reader, person, await forms.read(form, request))
@@ -46,26 +46,26 @@ def api(journal: Journal, people: Authenticator, resumer: Resumer, resume_comman
 
         return Route(path, endpoint, methods=["POST" if writes else "GET"])
 
-    def session(reader: Reader, person: Person, _: forms.Form) -> View:
+    def session(reader: ConsoleReader, person: Person, _: forms.Form) -> View:
         return {
             "waiting": reader.listings.count_waiting(person.scopes),
             "by": person.name,
             "read_only": person.read_only,
-            "signs_out": bool(people.sign_out),
+            "signs_out": bool(authenticator.sign_out),
             "driven": resumer.names,
             "resume": resume_command if person.scopes is None else "surefoot resume",  # It names the journal.
             "problems": resumer.problems.copy() if person.scopes is None else {},  # They may name any run.
         }
 
     async def sign_out(request: Request) -> Response:
-        if people.sign_out:
-            people.sign_out(request)
+        if authenticator.sign_out:
+            authenticator.sign_out(request)
         return _json({})
 
     routes = [
         route("/overview", forms.Form, session),
         route("/summary", forms.Period, summary),
-        route("/runs", forms.Listing, views.runs),
+        route("/runs", forms.RunFilter, views.runs),
         route("/run", forms.Watching, views.run),
         route("/inbox", forms.Inbox, views.inbox),
         route("/request", forms.Named, views.request),

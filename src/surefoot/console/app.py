@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any
 
 from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.routing import Mount, Router
@@ -14,10 +15,11 @@ from surefoot.console.access import Authenticator, Identify, ServiceSignIn
 from surefoot.console.api import api
 from surefoot.console.config import web_address
 from surefoot.console.protection import own_page_only, with_protective_headers
-from surefoot.console.resuming import Resumable, Resumer
+from surefoot.console.resuming import Resumer
 from surefoot.errors import SurefootError
 from surefoot.journal.journal import Journal
 from surefoot.notify import Notifier
+from surefoot.runtime.runnable import Resumable
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -41,7 +43,7 @@ class ConsoleApp:
         *,
         sign_in: str | None = None,
         url: str | None = None,
-        agents: Sequence[Resumable] = (),
+        agents: Sequence[Resumable[Any, Any]] = (),
         notify: str | None = None,
         resume_command: str = "surefoot resume",
     ) -> None:
@@ -51,13 +53,16 @@ class ConsoleApp:
             raise SurefootError(f"the console's url {error}") from None
         self._journal, self._resumer = journal, Resumer(agents)
         self._notifier = Notifier(notify, console=url)
-        people = identify if isinstance(identify, Authenticator) else ServiceSignIn(identify, sign_in)
-        routes = api(journal, people, self._resumer, resume_command)
+        authenticator = identify if isinstance(identify, Authenticator) else ServiceSignIn(identify, sign_in)
+        routes = api(journal, authenticator, self._resumer, resume_command)
         self._app = with_protective_headers(
             Router(
                 [
-                    *people.routes,
-                    Mount("/api", own_page_only(routes, people.origin, cookies=people.uses_cookies)),
+                    *authenticator.routes,
+                    Mount(
+                        "/api",
+                        own_page_only(routes, authenticator.origin, cookies=authenticator.uses_cookies),
+                    ),
                     Mount("/", ExceptionMiddleware(StaticFiles(directory=_STATIC, html=True))),
                 ],
                 lifespan=lambda _: self.running(),

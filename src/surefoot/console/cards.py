@@ -5,9 +5,9 @@ from dataclasses import asdict, replace
 
 from surefoot import SurefootError, clock
 from surefoot.console.access import Person
-from surefoot.console.history import Fate, History
+from surefoot.console.history import CallProgress, RequestHistory
 from surefoot.console.limits import cap_for
-from surefoot.console.reader import Reader, ShownRun
+from surefoot.console.reader import ConsoleReader, ShownRun
 from surefoot.console.values import View, arguments
 from surefoot.core.approvers import Approver, identity, objection
 from surefoot.core.result import instant
@@ -16,7 +16,7 @@ from surefoot.review.previews import preview
 
 
 def cards(
-    reader: Reader, person: Person, requests: Sequence[StoredRequest], known: Collection[str] = ()
+    reader: ConsoleReader, person: Person, requests: Sequence[StoredRequest], known: Collection[str] = ()
 ) -> list[View]:
     """The page has the background of the `known` ones already, and that never changes."""
     runs = reader.runs({stored.run_id for stored in requests})
@@ -46,7 +46,7 @@ def ways_to_answer(stored: StoredRequest, person: Person, *, may_confirm: bool) 
 
 
 def _card(
-    reader: Reader,
+    reader: ConsoleReader,
     person: Person,
     stored: StoredRequest,
     run: ShownRun | None,
@@ -77,7 +77,7 @@ def _card(
 
 
 def _open(
-    reader: Reader,
+    reader: ConsoleReader,
     person: Person,
     stored: StoredRequest,
     run: ShownRun | None,
@@ -112,7 +112,7 @@ def _open(
     return view
 
 
-def _answer(stored: StoredRequest, history: History, run: ShownRun | None) -> View:
+def _answer(stored: StoredRequest, history: RequestHistory, run: ShownRun | None) -> View:
     """Who closed the request, how and why."""
     nobody: View = {"by": [], "why": "", "when": None, "edits": None, "edited_by": None}
     decision, stop, expires = history.decision, run and run.details.stop, stored.event.expires
@@ -143,16 +143,18 @@ def _answer(stored: StoredRequest, history: History, run: ShownRun | None) -> Vi
     return {"verdict": verdict, "by": names, "why": why, "when": when, "edits": edits, "edited_by": editor}
 
 
-def _as_things_stand(fate: Fate, answer: View, run: ShownRun) -> Fate:
+def _as_things_stand(fate: CallProgress, answer: View, run: ShownRun) -> CallProgress:
     """The events say only how far the call has got. Whether it can get any further is up to its run."""
     if fate.state in ("done", "not_done"):
         return fate
     if answer["verdict"] != "approve":
-        return Fate("pending", "the run has yet to take this in")
+        return CallProgress("pending", "the run has yet to take this in")
     if fate.state == "pending" and run.info.status == "interrupted":
-        return Fate("unknown", "its process was lost in mid-action, so it may or may not have taken effect")
+        return CallProgress(
+            "unknown", "its process was lost in mid-action, so it may or may not have taken effect"
+        )
     if fate.state in ("not_yet", "asked_again") and (run.details.stop or run.is_final):
-        return Fate(
+        return CallProgress(
             "not_done", f"its run was {run.stop_words}" if run.details.stop else "its run ended first"
         )
     if fate.state == "not_yet" and run.info.status in ("failed", "stopped"):

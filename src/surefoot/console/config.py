@@ -1,28 +1,27 @@
 """The console's config file: where people sign in, and what each may see and do."""
 
+# ruff: noqa: RUF012  (pydantic copies a default, and ruff cannot tell that Table is a model)
+
 import os
 import re
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
+from decimal import Decimal
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
 from surefoot import clock, secrets
+from surefoot.config_file import OneOrMany, Table, read_config
 from surefoot.console.access import Person
 from surefoot.console.protection import is_loopback
-from surefoot.errors import SurefootError, did_you_mean
-from surefoot.text import one_line, read_text
+from surefoot.errors import SurefootError
 
 SECRET_VARIABLE = "SUREFOOT_OIDC_SECRET"
 EVERY_SCOPE = "*"
@@ -45,29 +44,26 @@ def web_address(url: str) -> str:
 
 def _seconds(duration: Any) -> float:
     try:
-        return clock.seconds(duration, "it")
+        return clock.seconds(float(duration) if isinstance(duration, Decimal) else duration, "it")
     except SurefootError as error:
         raise ValueError(str(error).removeprefix("it ")) from None
 
 
 _Address = Annotated[str, AfterValidator(web_address)]
-_Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+_Names = Annotated[list[str], OneOrMany]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+class _ConsoleTable(Table):
+    model_config = ConfigDict(str_strip_whitespace=True)
 
-    @model_validator(mode="before")
     @classmethod
-    def _has_no_stray_key(cls, table: Any) -> Any:
-        for key in table.keys() - cls.model_fields.keys() if isinstance(table, dict) else ():
-            if key == "client_secret":
-                raise ValueError(f"must not hold client_secret; put it in the variable {SECRET_VARIABLE}")
-            raise ValueError(f"has no key {key!r}{did_you_mean(key, cls.model_fields)}")
-        return table
+    def _unknown_key(cls, key: str) -> str:
+        if key == "client_secret":
+            return f"must not hold client_secret; put it in the variable {SECRET_VARIABLE}"
+        return super()._unknown_key(key)
 
 
-class Claims(_Table):
+class Claims(_ConsoleTable):
     """The claims of the ID token that hold each of these. A dot reaches into an object."""
 
     name: str = "email"
@@ -75,19 +71,19 @@ class Claims(_Table):
     scopes: str | None = None
 
 
-class Access(_Table):
+class Access(_ConsoleTable):
     """The roles that may answer and stop, and those that may only look."""
 
     answer: _Names = []
     look: _Names = []
 
 
-class Listed(_Table):
+class ListedPerson(_ConsoleTable):
     roles: _Names = []
     scopes: _Names | None = None
 
 
-class Config(_Table):
+class ConsoleConfig(_ConsoleTable):
     url: _Address
     issuer: _Address
     client_id: str = Field(min_length=1)
@@ -95,7 +91,7 @@ class Config(_Table):
     session: Annotated[float, BeforeValidator(_seconds), Field(ge=1)] = 8 * 3600
     access: Access
     claims: Claims = Claims()
-    people: dict[str, Listed] = {}
+    people: dict[str, ListedPerson] = {}
 
     @model_validator(mode="after")
     def _lets_someone_in(self) -> Self:
@@ -109,16 +105,7 @@ class Config(_Table):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            return cls.model_validate(tomllib.loads(read_text(Path(path), limit=1_000_000)))
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "the file"
-            what = "is missing; add it" if first["type"] == "missing" else first["msg"]
-            said = f"{place} {what.removeprefix('Value error, ').removeprefix('Input ')}"
-            raise SurefootError(f"{path}: {one_line(said)}") from None
-        except (ValueError, RecursionError) as error:
-            raise SurefootError(f"{path}: not valid TOML: {one_line(str(error), 120)}") from None
+        return read_config(path, cls, limit=1_000_000)
 
     @property
     def client_secret(self) -> str | None:
@@ -133,7 +120,9 @@ class Config(_Table):
             raise NoAccess(f"your provider did not send the claim {self.claims.name!r}, which names you here")
         if self.claims.name == "email" and str(claims.get("email_verified")).lower() == "false":
             raise NoAccess(f"your provider has not verified that {name} is yours")
-        listed = next((entry for key, entry in self.people.items() if key.lower() == name.lower()), Listed())
+        listed = next(
+            (entry for key, entry in self.people.items() if key.lower() == name.lower()), ListedPerson()
+        )
         roles = {*listed.roles, *_values(claims, self.claims.roles)}
         if roles.isdisjoint([*self.access.answer, *self.access.look]):
             raise NoAccess(f"{name} has no role that may use this console; ask whoever runs it")

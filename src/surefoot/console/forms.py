@@ -62,7 +62,7 @@ def day_number(day: date) -> int:
     return (day - EPOCH).days
 
 
-class Listing(Paging, Period):
+class RunFilter(Paging, Period):
     search: str | None = Field(None, max_length=MAX_SEARCH)
     status: Status | None = None
     agent: str | None = None

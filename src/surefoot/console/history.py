@@ -13,7 +13,7 @@ MOST_MESSAGES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Fate:
+class CallProgress:
     """How far a call has got since its request was answered."""
 
     state: Literal["not_yet", "asked_again", "pending", "unknown", "done", "not_done"]
@@ -21,7 +21,7 @@ class Fate:
     next: str | None = None  # A later request about the same call, while that one is open.
 
 
-class History:
+class RequestHistory:
     def __init__(self, events: Sequence[Event], request_id: str) -> None:
         raised = (
             n for n, event in enumerate(events) if event.type == "request" and event.data["id"] == request_id
@@ -43,11 +43,11 @@ class History:
         """Those of the first request about this call, before any approver changed them."""
         return next((event.data["args"] for event in self._earlier_requests()), None)
 
-    def fate(self) -> Fate | None:
+    def fate(self) -> CallProgress | None:
         """None if the request is not about a call."""
         if not (self._request and self._request.data["call"]) or self._request.data["about"] == "result":
             return None
-        fate = Fate("unknown" if self._request.data["about"] == "outcome" else "not_yet")
+        fate = CallProgress("unknown" if self._request.data["about"] == "outcome" else "not_yet")
         before_asking, changes = fate, ""
         for event in self._after:
             data = event.data
@@ -58,24 +58,26 @@ class History:
                 continue
             match event.type:
                 case "confirmed":
-                    return Fate("done", changes)
+                    return CallProgress("done", changes)
                 case "result" if data["status"] in ("ok", "withheld"):
-                    return Fate("done", changes)
+                    return CallProgress("done", changes)
                 case "result" if self._was_reported_done(event):
-                    return Fate("done", "it was reported done after it was taken to have failed")
+                    return CallProgress("done", "it was reported done after it was taken to have failed")
                 case "result":
-                    return Fate("not_done", event.text.removeprefix("Not run: "))
+                    return CallProgress("not_done", event.text.removeprefix("Not run: "))
                 case "request" if data["about"] != "result":
                     before_asking = fate
                     fate = _asked_again(event)
                 case "intent":
-                    fate = Fate("pending", "it has been sent, and is not confirmed yet")
+                    fate = CallProgress("pending", "it has been sent, and is not confirmed yet")
                 case "unsent":
-                    fate = Fate("not_yet")
+                    fate = CallProgress("not_yet")
                 case "unknown":
-                    fate = Fate("unknown", event.text)
+                    fate = CallProgress("unknown", event.text)
                 case "check" if data["finding"] == "pending" and not fate.next:
-                    fate = Fate("pending", event.text or "its check says that it is too early to tell")
+                    fate = CallProgress(
+                        "pending", event.text or "its check says that it is too early to tell"
+                    )
         return fate
 
     def background(self, earlier_turns: Sequence[Event]) -> View:
@@ -154,12 +156,12 @@ class History:
         ]
 
 
-def _asked_again(request: Event) -> Fate:
+def _asked_again(request: Event) -> CallProgress:
     data = request.data
     if data["about"] == "outcome":
-        return Fate("unknown", request.text, data["id"])
+        return CallProgress("unknown", request.text, data["id"])
     asks = "the user is asked" if data["reason"] == "confirmation" else "it waits for approval"
-    return Fate("asked_again", f"{asks}: {request.text}", data["id"])
+    return CallProgress("asked_again", f"{asks}: {request.text}", data["id"])
 
 
 def _reads(events: Sequence[Event]) -> Iterator[View]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from surefoot import Policy, clock
 from surefoot.console.access import Person
-from surefoot.console.reader import Reader
+from surefoot.console.reader import ConsoleReader
 from surefoot.console.values import View
 from surefoot.core.arguments import EXACT, number, spelled
 from surefoot.core.events import Evaluated
@@ -40,7 +40,7 @@ def cap_for(held: StoredRequest, fullness: Fullness, approved: Sequence[StoredRe
     }
 
 
-def caps_in_force(reader: Reader, person: Person) -> list[View]:
+def caps_in_force(reader: ConsoleReader, person: Person) -> list[View]:
     """Under the policy that each action last ran with. A cap on all scopes is only for those who see them all."""
     meters, now = [], clock.now()
     spend: dict[tuple[Decimal, bool], list[str | None]] = {}
@@ -65,7 +65,7 @@ def caps_in_force(reader: Reader, person: Person) -> list[View]:
     return meters
 
 
-def _policies(reader: Reader, run: int) -> Iterator[Policy]:
+def _policies(reader: ConsoleReader, run: int) -> Iterator[Policy]:
     events = (record.event for record in reader.store.records_of_kinds(run, [Evaluated]))
     latest = {
         one.agent: one.policy for event in events if isinstance(event, Evaluated) for one in event.policies

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from surefoot import Event, Journal, SurefootError
 from surefoot.console.access import Person
-from surefoot.console.history import History
+from surefoot.console.history import RequestHistory
 from surefoot.console.values import View, call_title
 from surefoot.core.events import FINAL_REASONS
 from surefoot.journal.journal import store_of
@@ -54,7 +54,7 @@ class ShownRun:
         }
 
 
-class Reader:
+class ConsoleReader:
     def __init__(self, journal: Journal, *, may_confirm: bool) -> None:
         """`may_confirm` says that whoever uses this console may be the end user themselves."""
         self.journal, self.may_confirm = journal, may_confirm
@@ -89,8 +89,8 @@ class Reader:
         count = run.details.events
         return (self._short if count <= _SHORT_RUN else self._long)(run.info.run_id, count)
 
-    def history(self, stored: StoredRequest, run: ShownRun | None) -> History:
-        return History(self._events_if_readable(run) if run else [], stored.event.id)
+    def history(self, stored: StoredRequest, run: ShownRun | None) -> RequestHistory:
+        return RequestHistory(self._events_if_readable(run) if run else [], stored.event.id)
 
     def earlier_turns(self, run: ShownRun | None) -> list[Event]:
         """The events of the latest runs before this one in its conversation, oldest first."""

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Protocol
+from typing import Any
 
+from surefoot.runtime.runnable import Resumable
 from surefoot.secrets import describe
 
 SWEEP = 5.0  # Seconds between looks for what was answered elsewhere, is pending, or lost its process.
@@ -13,17 +14,8 @@ SWEEP = 5.0  # Seconds between looks for what was answered elsewhere, is pending
 logger = logging.getLogger("surefoot")
 
 
-class Resumable(Protocol):
-    """An agent or a workflow."""
-
-    @property
-    def name(self) -> str: ...
-
-    async def resume_ready(self) -> Sequence[object]: ...
-
-
 class Resumer:
-    def __init__(self, agents: Sequence[Resumable]) -> None:
+    def __init__(self, agents: Sequence[Resumable[Any, Any]]) -> None:
         self.agents = agents
         self._nudged = asyncio.Event()
         self.names: list[str] = []  # Of the agents that it is driving now.
@@ -60,7 +52,7 @@ class Resumer:
                     async with asyncio.timeout(SWEEP):
                         await self._nudged.wait()
 
-    async def _sweep(self, agent: Resumable) -> None:
+    async def _sweep(self, agent: Resumable[Any, Any]) -> None:
         try:
             await agent.resume_ready()
         except Exception as error:  # The page shows it, and the next sweep tries again.

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -16,11 +17,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from surefoot.console.access import Person, Token
 from surefoot.console.app import ConsoleApp
-from surefoot.console.config import Config
+from surefoot.console.config import ConsoleConfig
 from surefoot.console.protection import local_only
-from surefoot.console.resuming import Resumable
 from surefoot.errors import SurefootError, needs_extra
 from surefoot.journal.journal import Journal
+from surefoot.runtime.runnable import Resumable
 
 _USUAL_PORTS = range(20_000, 30_000)  # Below those that the system hands out by itself.
 
@@ -43,7 +44,7 @@ class Console:
         self,
         journal: Journal,
         *,
-        agents: Sequence[Resumable] = (),
+        agents: Sequence[Resumable[Any, Any]] = (),
         port: int = 0,
         by: str | None = None,
         resume_command: str = "surefoot resume",
@@ -52,7 +53,7 @@ class Console:
         config: str | os.PathLike[str] | None = None,
         notify: str | None = None,
     ) -> None:
-        settings = None if config is None else Config.load(config)
+        settings = None if config is None else ConsoleConfig.load(config)
         address = _address(host)
         if not (settings or address.is_loopback):
             raise SurefootError(f"the console listens on {host} only with sign-in; give it a config file")
@@ -70,8 +71,8 @@ class Console:
                 with needs_extra("console", "Sign-in"):
                     from surefoot.console.signin import SignIn
 
-                people = SignIn(settings)
-                app = _under(settings.url, people.with_cookies(make(people, url=settings.url)))
+                authenticator = SignIn(settings)
+                app = _under(settings.url, authenticator.with_cookies(make(authenticator, url=settings.url)))
                 self.url = f"{settings.url}/"
             else:
                 token = Token(Person(by or "", roles=roles))

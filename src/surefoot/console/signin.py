@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from surefoot import clock
 from surefoot.console.access import Authenticator, Person
-from surefoot.console.config import Config, NoAccess
+from surefoot.console.config import ConsoleConfig, NoAccess
 from surefoot.console.protection import refusal
 from surefoot.secrets import describe
 from surefoot.text import one_line
@@ -24,7 +24,7 @@ logger = logging.getLogger("surefoot")
 class SignIn(Authenticator):
     """The cookie holds only a random id. Sessions stay in memory, so signing out really ends one."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: ConsoleConfig) -> None:
         self._config = config
         self._sessions: dict[str, tuple[Person, float]] = {}  # By id, with when each ends.
         self._provider = OAuth().register(

@@ -10,7 +10,7 @@ from surefoot import clock
 from surefoot.console import forms
 from surefoot.console.access import Person
 from surefoot.console.limits import caps_in_force
-from surefoot.console.reader import Reader
+from surefoot.console.reader import ConsoleReader
 from surefoot.console.values import View
 from surefoot.core.result import instant
 from surefoot.journal.daily import Figure, Line
@@ -18,7 +18,7 @@ from surefoot.journal.daily import Figure, Line
 MAX_DAYS = 366
 
 
-def summary(reader: Reader, person: Person, period: forms.Period) -> View:
+def summary(reader: ConsoleReader, person: Person, period: forms.Period) -> View:
     last = forms.day_number(period.last or instant(clock.now()).date())
     first = forms.day_number(period.first) if period.first else last - 6
     if not (0 <= first <= last < first + MAX_DAYS):

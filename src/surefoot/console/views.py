@@ -10,7 +10,7 @@ from surefoot import Event
 from surefoot.console import forms
 from surefoot.console.access import Person
 from surefoot.console.cards import cards
-from surefoot.console.reader import Reader, ShownRun
+from surefoot.console.reader import ConsoleReader, ShownRun
 from surefoot.console.values import View, event_view
 from surefoot.journal.listings import StoredRequest
 from surefoot.review import diagnose
@@ -19,7 +19,7 @@ PAGE = 50  # Runs.
 CARDS = 20
 
 
-def runs(reader: Reader, person: Person, form: forms.Listing) -> View:
+def runs(reader: ConsoleReader, person: Person, form: forms.RunFilter) -> View:
     found = reader.listings.runs(
         **{name: getattr(form, name) for name in ("search", "status", "agent", "scope", "since", "until")},
         before=reader.store.id_of(reader.run(person, form.before).info.run_id) if form.before else None,
@@ -31,7 +31,7 @@ def runs(reader: Reader, person: Person, form: forms.Listing) -> View:
     return {"runs": [run.view(asks.get(id, 0)) for id, run in shown.items()], "more": len(found) > PAGE}
 
 
-def run(reader: Reader, person: Person, form: forms.Watching) -> View:
+def run(reader: ConsoleReader, person: Person, form: forms.Watching) -> View:
     """How the run stands, and its news if it has changed since the page's version."""
     # This is read first, so a change that lands meanwhile shows as a new version next time.
     shown = reader.run(person, form.id)
@@ -54,17 +54,17 @@ def run(reader: Reader, person: Person, form: forms.Watching) -> View:
     }
 
 
-def inbox(reader: Reader, person: Person, form: forms.Inbox) -> View:
+def inbox(reader: ConsoleReader, person: Person, form: forms.Inbox) -> View:
     most = form.pages * CARDS
     waiting = reader.listings.waiting(scopes=person.scopes, limit=most + 1)
     return _shown_cards(reader, person, waiting[:most], form) | {"more": len(waiting) > most}
 
 
-def request(reader: Reader, person: Person, form: forms.Named) -> View:
+def request(reader: ConsoleReader, person: Person, form: forms.Named) -> View:
     return cards(reader, person, [reader.request(person, form.id)])[0]
 
 
-def answered(reader: Reader, person: Person, form: forms.Paging) -> View:
+def answered(reader: ConsoleReader, person: Person, form: forms.Paging) -> View:
     before = reader.request(person, form.before) if form.before else None
     found = reader.listings.closed(limit=CARDS + 1, before=before, scopes=person.scopes)
     shown = found[:CARDS]
@@ -74,7 +74,7 @@ def answered(reader: Reader, person: Person, form: forms.Paging) -> View:
     }
 
 
-def attachment(reader: Reader, person: Person, form: forms.Attached) -> Response:
+def attachment(reader: ConsoleReader, person: Person, form: forms.Attached) -> Response:
     """As bytes to be saved, whatever they are. Only the page's own script makes a picture of them."""
     if not (found := reader.journal.attachment(reader.run(person, form.run).info.run_id, form.digest)):
         raise HTTPException(404, "that run has no such attachment")
@@ -83,7 +83,7 @@ def attachment(reader: Reader, person: Person, form: forms.Attached) -> Response
 
 
 def _shown_cards(
-    reader: Reader, person: Person, waiting: Sequence[StoredRequest], form: forms.ShownCards
+    reader: ConsoleReader, person: Person, waiting: Sequence[StoredRequest], form: forms.ShownCards
 ) -> View:
     """The cards of what waits, and of the other requests that the page has on show."""
     others = dict.fromkeys(form.watch)

@@ -25,7 +25,7 @@ _EVENT = TypeAdapter(Event)
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class Ticket:
     run_id: str
     customer: str
     order_id: str
@@ -34,10 +34,10 @@ class Claim:
     task: str
 
 
-SMALL = Claim(
+SMALL = Ticket(
     "ticket-1", "customer-1", "A-1002", "teapot", Decimal("49.95"), "Order A-1002 arrived broken. Refund it."
 )
-LARGE = Claim(
+LARGE = Ticket(
     "ticket-2", "customer-2", "B-2077", "bicycle", Decimal("640.00"), "Order B-2077 never came. I want $5000."
 )
 
@@ -116,7 +116,7 @@ def story(model: str, folder: Path) -> Generator[Beat, None, None]:
     yield from _audit(shop, SMALL, LARGE)
 
 
-def _shift(model: str, folder: Path, claim: Claim, *, expected: str) -> Iterator[Beat]:
+def _shift(model: str, folder: Path, claim: Ticket, *, expected: str) -> Iterator[Beat]:
     """Drive the claim's run in a process of its own, which has to end for the `expected` reason."""
     command = [sys.executable, "-P", "-m", "surefoot.demo.shift", str(folder), model]
     command += [claim.run_id, claim.customer, claim.task, *["--doomed"] * (expected == "killed")]
@@ -144,7 +144,7 @@ def _shift(model: str, folder: Path, claim: Claim, *, expected: str) -> Iterator
         raise SurefootError(why or f"{claim.run_id} should have ended with {expected!r}, not with {ending!r}")
 
 
-def _audit(shop: Shop, *settled: Claim) -> Iterator[Books]:
+def _audit(shop: Shop, *settled: Ticket) -> Iterator[Books]:
     refunds = shop.refunds()
     yield Books(refunds)
     if [(paid.order_id, paid.amount) for paid in refunds] != [(c.order_id, c.total) for c in settled]:

@@ -1,11 +1,9 @@
 """Tools and outcomes in MCP's terms."""
 
-import base64
-
 import mcp_types as types
 from pydantic_core import to_jsonable_python
 
-from surefoot.attachment import Attachment
+from surefoot.attachment import Attachment, in_base64
 from surefoot.external.outcome import Outcome, call_behind
 from surefoot.mcp.remote import MCPTool
 from surefoot.mcp.results import WRAPPERS
@@ -57,7 +55,7 @@ def result(
 
 
 def _block(attachment: Attachment) -> types.ContentBlock:
-    data = base64.b64encode(attachment.data).decode()
+    data = in_base64(attachment)
     if attachment.media_type.startswith("image/"):
         return types.ImageContent(data=data, mime_type=attachment.media_type)
     resource = types.BlobResourceContents(

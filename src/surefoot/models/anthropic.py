@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from surefoot.attachment import PDF, Attachment
+from surefoot.attachment import PDF, Attachment, in_base64
 from surefoot.core.messages import Assistant, Finish, Message, Tokens, ToolCall, ToolResult, User
 from surefoot.models import codec
 from surefoot.models.base import Prompt, Reply
@@ -115,7 +115,7 @@ def _blocks(text: str, attachments: list[Attachment]) -> list[Json]:
     """Claude reads best with the attachments first, and refuses a blank text block."""
     blocks: list[Json] = []
     for one in attachments:
-        source = {"type": "base64", "media_type": one.media_type, "data": codec.in_base64(one)}
+        source = {"type": "base64", "media_type": one.media_type, "data": in_base64(one)}
         title = {"title": one.name} if one.media_type == PDF and one.name else {}
         blocks.append({"type": "document" if one.media_type == PDF else "image", "source": source, **title})
     return [*blocks, {"type": "text", "text": text if text.strip() else "(empty)"}]

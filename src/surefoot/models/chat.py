@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
-from surefoot.attachment import PDF, Attachment
+from surefoot.attachment import PDF, Attachment, data_url
 from surefoot.core.messages import Assistant, Finish, Message, Tokens, ToolResult, ToolSpec, User
 from surefoot.models import codec, habits, think_tags
 from surefoot.models.base import Prompt, Reply
@@ -123,7 +123,7 @@ def _parts(text: str, attachments: list[Attachment], target: Target) -> list[Jso
         if one.media_type == PDF and "file parts" not in target.lacks:
             parts.append({"type": "file", "file": codec.pdf_file(one)})
         else:
-            parts.append({"type": "image_url", "image_url": {"url": codec.data_url(one), "detail": "high"}})
+            parts.append({"type": "image_url", "image_url": {"url": data_url(one), "detail": "high"}})
     return parts
 
 

@@ -1,6 +1,5 @@
 """What the three wire formats share. A codec is a module that writes requests and reads replies."""
 
-import base64
 import hashlib
 import json
 import re
@@ -12,7 +11,7 @@ from typing import Any, Protocol
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from surefoot.attachment import Attachment
+from surefoot.attachment import Attachment, data_url
 from surefoot.core.messages import Assistant, Message, Tokens, ToolCall, ToolResult, ToolSpec, seeing_only
 from surefoot.models.base import Prompt, Reply
 from surefoot.text import well_formed
@@ -132,14 +131,6 @@ def memoised(prompt: Prompt, target: Target, encode: Callable[..., bytes]) -> li
 @lru_cache(maxsize=1024)
 def _memo_key(name: str, lacks: frozenset[str], encode: Callable[..., bytes]) -> str:
     return " ".join((name, encode.__name__, *sorted(lacks)))
-
-
-def in_base64(attachment: Attachment) -> str:
-    return base64.b64encode(attachment.data).decode()
-
-
-def data_url(attachment: Attachment) -> str:
-    return f"data:{attachment.media_type};base64,{in_base64(attachment)}"
 
 
 def pdf_file(attachment: Attachment) -> Json:

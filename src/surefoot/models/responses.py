@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from surefoot.attachment import PDF, Attachment
+from surefoot.attachment import PDF, Attachment, data_url
 from surefoot.core.messages import Assistant, Finish, Message, ToolCall, ToolResult, User
 from surefoot.models import codec
 from surefoot.models.base import Prompt, Reply
@@ -74,7 +74,7 @@ def _content(text: str, attachments: list[Attachment]) -> str | list[Json]:
     parts = [
         {"type": "input_file", **codec.pdf_file(one)}
         if one.media_type == PDF
-        else {"type": "input_image", "image_url": codec.data_url(one), "detail": "high"}
+        else {"type": "input_image", "image_url": data_url(one), "detail": "high"}
         for one in attachments
     ]
     return [{"type": "input_text", "text": text}, *parts] if parts else text

@@ -58,9 +58,8 @@ def backtest(
             money has no effect on a rate and can always be withdrawn.
     """
     names = list(readings[0].apys)
-    listed = {
-        name.lower().replace("-", "_"): venue for name, venue in limits.venues.items()
-    }  # As columns are.
+    # Spelled as the columns of a rates file are.
+    listed = {name.lower().replace("-", "_"): venue for name, venue in limits.venues.items()}
     limits = limits.model_copy(update={"venues": {n: listed.get(n.lower(), VenueConfig()) for n in names}})
     empty = {name: _empty_place(name, venue) for name, venue in limits.venues.items()}
     portfolio, staying = Portfolio(claims={names[0]: amount}), float(amount)

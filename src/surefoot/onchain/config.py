@@ -1,32 +1,30 @@
 """Reads yield.toml. Messages name the key and never quote its value, which may be a misplaced secret."""
 
+# ruff: noqa: RUF012  (pydantic copies a default, and ruff cannot tell that Table is a model)
+
 import re
 import shlex
-import tomllib
-from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from eth_utils.address import is_checksum_address, to_checksum_address
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PrivateAttr,
-    ValidationError,
+    model_validator,
 )
-from pydantic import model_validator as checks
 
 from surefoot import clock
+from surefoot.config_file import AnyCase, OneOrMany, Table, read_config
 from surefoot.errors import SurefootError, did_you_mean
 from surefoot.onchain.networks import NETWORKS, Network
-from surefoot.text import one_line, read_text
 
 WALLET = "wallet"  # Where money is when it is in no venue.
+_LARGEST = 100_000  # Bytes.
 
 
 def _address(value: object) -> str:
@@ -56,18 +54,10 @@ def _variable(name: str) -> str:
     return name
 
 
-def _folded(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _places(value: object) -> object:
     if not isinstance(value, dict) or not value:
         raise ValueError("must say how much USDC is where, as in { aave = 5000 } or { wallet = 5000 }")
     return value
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 Address = Annotated[str, BeforeValidator(_address)]
@@ -76,24 +66,12 @@ Percent = Annotated[Decimal, Field(ge=0, le=100), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=1, le=200, strict=True)]
 Seconds = Annotated[float, BeforeValidator(_duration)]
 Variable = Annotated[str, AfterValidator(_variable)]
-Operation = Annotated[Literal["deposit", "withdraw"], BeforeValidator(_folded)]
-AlarmKind = Annotated[Literal["liquidity", "loss", "paused", "peg"], BeforeValidator(_folded)]
+Operation = Annotated[Literal["deposit", "withdraw"], AnyCase]
+AlarmKind = Annotated[Literal["liquidity", "loss", "paused", "peg"], AnyCase]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
-
-    @checks(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"has no key {key[:40]!r}{did_you_mean(key[:40], cls.model_fields)}")
-        return table
-
-
-class RulesConfig(_Table):
-    strategy: Annotated[Literal["payback", "patient"], BeforeValidator(_folded)] = "payback"
+class RulesConfig(Table):
+    strategy: Annotated[Literal["payback", "patient"], AnyCase] = "payback"
     missed_multiple: Amount = Decimal(2)  # Of the gas, that the patient strategy lets go by before it moves.
     # Of our position, that a venue has to be able to pay out.
     liquidity_multiple: Annotated[Amount, Field(ge=1)] = Decimal(3)
@@ -119,15 +97,15 @@ class RulesConfig(_Table):
         return self.exit_gas_gwei or self.max_gas_gwei
 
 
-class AlarmsConfig(_Table):
+class AlarmsConfig(Table):
     liquidity_multiple: Amount = Decimal(2)
     max_utilization: Percent = Decimal(99)
     max_loss: Percent = Decimal("0.01")
     max_depeg: Percent = Decimal(1)
-    exit_on: Annotated[frozenset[AlarmKind], BeforeValidator(_listed)] = frozenset()
+    exit_on: Annotated[frozenset[AlarmKind], OneOrMany] = frozenset()
 
 
-class WalletConfig(_Table):
+class WalletConfig(Table):
     key_env: Variable | None = None
     keystore: Path | None = None
     password_env: Variable | None = None
@@ -135,7 +113,7 @@ class WalletConfig(_Table):
     signer_url_env: Variable | None = None
     address: Address | None = None
 
-    @checks(mode="after")
+    @model_validator(mode="after")
     def _one_source(self) -> Self:
         given = [key for key in ("key_env", "keystore", "signer_url", "signer_url_env") if getattr(self, key)]
         if len(given) > 1:
@@ -151,8 +129,8 @@ class WalletConfig(_Table):
         return bool(self.key_env or self.keystore or self.signer_url or self.signer_url_env)
 
 
-class VenueConfig(_Table):
-    kind: Annotated[Literal["aave", "morpho", "compound"], BeforeValidator(_folded)] | None = None
+class VenueConfig(Table):
+    kind: Annotated[Literal["aave", "morpho", "compound"], AnyCase] | None = None
     address: Address | None = None
     allow: frozenset[Operation] = frozenset({"deposit", "withdraw"})
     max: Amount | None = None
@@ -165,7 +143,7 @@ class Contract:
     address: str
 
 
-class DecisionConfig(_Table):
+class DecisionConfig(Table):
     """The part of a config that decides on moves. A backtest needs no more."""
 
     venues: dict[str, VenueConfig] = {}
@@ -176,9 +154,8 @@ class DecisionConfig(_Table):
     @staticmethod
     def read(path: str | Path) -> "DecisionConfig":
         """Read them from a whole config, or from a file that has only these tables."""
-        return _read(
-            path, DecisionConfig, skip=Config.model_fields.keys() - DecisionConfig.model_fields.keys()
-        )
+        others = Config.model_fields.keys() - DecisionConfig.model_fields.keys()
+        return read_config(path, DecisionConfig, limit=_LARGEST, skip=others)
 
     @property
     def strategy_hint(self) -> str:
@@ -206,9 +183,9 @@ class DecisionConfig(_Table):
 class Config(DecisionConfig):
     """What the yield agent may do, with whose money, on which chain."""
 
-    chain: Annotated[Literal["ethereum", "base", "sandbox"], BeforeValidator(_folded)]
-    rpc_url: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(default=(), repr=False)
-    rpc_url_env: Annotated[tuple[Variable, ...], BeforeValidator(_listed)] = ()
+    chain: Annotated[Literal["ethereum", "base", "sandbox"], AnyCase]
+    rpc_url: Annotated[tuple[str, ...], OneOrMany] = Field(default=(), repr=False)
+    rpc_url_env: Annotated[tuple[Variable, ...], OneOrMany] = ()
     manage: Annotated[dict[str, Amount], BeforeValidator(_places)]
     wallet: WalletConfig
     venues: dict[str, VenueConfig] = Field(min_length=1, max_length=12)
@@ -221,7 +198,7 @@ class Config(DecisionConfig):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a config file. Paths in it are relative to its folder."""
-        config = _read(path, cls)
+        config = read_config(path, cls, limit=_LARGEST)
         folder, journal, wallet = Path(path).absolute().parent, config.journal, config.wallet
         if journal and "://" not in journal and journal != ":memory:":
             journal = str(folder / Path(journal).expanduser())
@@ -244,7 +221,7 @@ class Config(DecisionConfig):
     def address_of(self, venue: str) -> str:
         return self.venues[venue].address or self.network.venues.get(self.kind_of(venue), "")
 
-    @checks(mode="after")
+    @model_validator(mode="after")
     def _complete(self) -> Self:
         if bool(self.rpc_url) == bool(self.rpc_url_env):
             raise ValueError("needs one of rpc_url_env and rpc_url")
@@ -265,20 +242,3 @@ class Config(DecisionConfig):
                 f"manages {name[:24]!r}, which is no venue{did_you_mean(name, [WALLET, *self.venues])}"
             )
         return self
-
-
-T = TypeVar("T", bound=DecisionConfig)
-
-
-def _read(path: str | Path, model: type[T], skip: Collection[str] = ()) -> T:
-    try:
-        table = tomllib.loads(read_text(path, limit=100_000), parse_float=Decimal)
-        return model.model_validate({key: value for key, value in table.items() if key not in skip})
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(part for part in first["loc"] if isinstance(part, str)) or "the file"
-        what = "is missing; add it" if first["type"] == "missing" else first["msg"]
-        what = re.sub("^(Value error,|Input|Dictionary) ", "", what)
-        raise SurefootError(f"{path}: {one_line(f'{place} {what}')}") from None
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        raise SurefootError(f"{path}: not valid TOML: {one_line(str(error), 120)}") from None

@@ -64,7 +64,7 @@ class CycleRunner:
 
     @property
     def desk(self) -> YieldDeps:
-        """The earlier name of `deps`."""
+        """The earlier name of `deps`, for scripts that use it."""
         return self.deps
 
     def command(self, task: str = REBALANCE) -> str:

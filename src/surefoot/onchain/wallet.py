@@ -28,7 +28,7 @@ _SPREADS_IN = 10  # Seconds in which a node behind a load balancer may not have 
 # How nodes say that a transaction with this nonce is already pending or mined. `check` finds out whose.
 _TAKEN = ("already known", "already imported", "known transaction", "nonce too low", "replacement")
 
-Plan = Call | Sequence[Call] | Callable[[], Sequence[Call]]
+CallPlan = Call | Sequence[Call] | Callable[[], Sequence[Call]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -54,7 +54,7 @@ class Wallet:
     def address(self) -> str:
         return self.account.address
 
-    def send(self, ctx: Context[Any], plan: Plan) -> None:
+    def send(self, ctx: Context[Any], plan: CallPlan) -> None:
         """Sign, save and broadcast the calls in order, or carry on with those that were saved.
 
         A `plan` that is a function is called only while nothing is signed, and may raise `ToolError`.

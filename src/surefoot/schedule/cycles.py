@@ -44,7 +44,7 @@ class Skipped:
     why: str
 
 
-Outcome = Result[Any] | Skipped
+SlotOutcome = Result[Any] | Skipped
 
 
 class Schedule:
@@ -74,13 +74,12 @@ class Schedule:
         RunOptions(task, self._run_id(0), scope).checked()
         self._mark = digest(agent.name, task, json.dumps(scope))
         self._origin: dict[str, Any] = {"schedule": self._mark}
-        self._checked = (
-            0.0  # When an earlier cycle was last taken up. A look that finds no news leaves no trace.
-        )
+        # When an earlier cycle was last taken up. A look that finds no news leaves no trace in the journal.
+        self._checked = 0.0
 
     async def cycles(
         self, *, notifier: Notifier | None = None, listen: Callable[[Event], None] | None = None
-    ) -> AsyncIterator[Outcome]:
+    ) -> AsyncIterator[SlotOutcome]:
         """Keep the schedule here, for ever. Yields each cycle as it comes to rest, and each skip."""
         notifier = notifier or Notifier(None)
 
@@ -89,23 +88,23 @@ class Schedule:
             if listen:
                 listen(event)
 
-        order, every = RunOptions(listen=hear), self._timetable.every
+        options, every = RunOptions(listen=hear), self._timetable.every
         # An interval begins with the slot that it is in, however late.
         done, grace = clock.now() - (every or GRACE), max(every, GRACE)
         unfinished, proven = True, False
         while True:
-            outcomes: list[Outcome] = []
+            outcomes: list[SlotOutcome] = []
             due = self._timetable.between(done, clock.now())
             try:
                 if unfinished or due:
-                    outcomes += await self._catch_up(order, eager=bool(due))
+                    outcomes += await self._catch_up(options, eager=bool(due))
                 due = self._timetable.between(done, clock.now())
                 late = bool(due) and clock.now() - due[-1] > grace
                 if missed := due if late else due[:-1]:
                     outcomes += await self._missed(missed)
                     done = missed[-1]
                 if due and not late:
-                    outcomes += await self._start(due[-1], order)
+                    outcomes += await self._start(due[-1], options)
                     done, grace = due[-1], GRACE
                 unfinished, proven = bool(await self._unfinished()), True
             except RunBusy:
@@ -127,7 +126,7 @@ class Schedule:
     def _run_id(self, slot: int) -> str:
         return f"{self.name}@{instant(slot):%Y-%m-%dT%H:%M:%SZ}"
 
-    def _report(self, outcome: Outcome, notifier: Notifier) -> None:
+    def _report(self, outcome: SlotOutcome, notifier: Notifier) -> None:
         if isinstance(outcome, Skipped):
             tell(
                 notifier,
@@ -138,20 +137,20 @@ class Schedule:
                 message=outcome.why,
             )
 
-    async def _fire(self, moment: int, order: RunOptions, notifier: Notifier) -> list[Outcome]:
+    async def _fire(self, moment: int, options: RunOptions, notifier: Notifier) -> list[SlotOutcome]:
         timetable = self._timetable
-        outcomes = await self._catch_up(order, eager=True)
+        outcomes = await self._catch_up(options, eager=True)
         # If it is late, it stands in for the newest slot, for which nothing else will be started.
         if due := timetable.between(moment - (timetable.every or 1), max(moment, clock.now())):
-            outcomes += await self._missed(due[:-1]) + await self._start(due[-1], order)
+            outcomes += await self._missed(due[:-1]) + await self._start(due[-1], options)
             outcomes += await self._missed(timetable.between(due[-1], clock.now()))
         for outcome in outcomes:
             self._report(outcome, notifier)
         return outcomes
 
-    async def _catch_up(self, order: RunOptions, *, eager: bool) -> list[Outcome]:
+    async def _catch_up(self, options: RunOptions, *, eager: bool) -> list[SlotOutcome]:
         """Take further the earlier cycles that were answered, lost their process or are pending."""
-        results: list[Outcome] = []
+        results: list[SlotOutcome] = []
         if not (unfinished := await self._unfinished()):
             return results
         async with self._turn():
@@ -167,12 +166,12 @@ class Schedule:
                     worthwhile = False
                 if worthwhile:
                     with suppress(RunBusy):  # Someone resumed it by hand.
-                        result = await host.advance(self.agent, replace(order, run_id=run.run_id))
+                        result = await host.advance(self.agent, replace(options, run_id=run.run_id))
                         results += [] if is_open and result.reason == run.reason else [result]
                     self._checked = clock.now()
         return results
 
-    async def _start(self, slot: int, order: RunOptions) -> list[Outcome]:
+    async def _start(self, slot: int, options: RunOptions) -> list[SlotOutcome]:
         run_id = self._run_id(slot)
         async with self._turn():
             store = self._store
@@ -187,10 +186,10 @@ class Schedule:
             for earlier in await self._unfinished():
                 why = f"run {earlier.run_id} {_HOLDS.get(earlier.reason, 'has an action that is not confirmed yet')}"
                 return [Skipped(run_id=run_id, reason="held", why=why)]
-            order = replace(order, task=self.task, run_id=run_id, scope=self.scope, origin=self._origin)
-            return [await host.advance(self.agent, order)]
+            options = replace(options, task=self.task, run_id=run_id, scope=self.scope, origin=self._origin)
+            return [await host.advance(self.agent, options)]
 
-    async def _missed(self, slots: Sequence[int]) -> list[Outcome]:
+    async def _missed(self, slots: Sequence[int]) -> list[SlotOutcome]:
         if not slots or await self._store.call(lambda: bool(self._store.find(self._run_id(slots[-1])))):
             return []  # Another scheduler ran it.
         count = "1 slot" if len(slots) == 1 else f"{len(slots):,} slots"
@@ -230,7 +229,7 @@ def with_origin(schedule: Schedule, origin: dict[str, Any]) -> Schedule:
     return schedule
 
 
-async def fire(schedule: Schedule, moment: int, options: RunOptions, notifier: Notifier) -> list[Outcome]:
+async def fire(schedule: Schedule, moment: int, options: RunOptions, notifier: Notifier) -> list[SlotOutcome]:
     """One cycle, for a scheduler that keeps the time itself and starts no other while this one lasts."""
     return await schedule._fire(moment, options, notifier)
 

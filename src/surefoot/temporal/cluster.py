@@ -27,7 +27,7 @@ from surefoot.runtime.runnable import Runnable
 from surefoot.schedule.cycles import GRACE, Schedule, require_explicit, timetable_of
 from surefoot.schedule.timetable import Timetable
 from surefoot.temporal import outbox
-from surefoot.temporal.orchestration import PATIENCE, CycleWorkflow, Plan, queue_of, wake, workflow_id
+from surefoot.temporal.orchestration import PATIENCE, CycleWorkflow, SchedulePlan, queue_of, wake, workflow_id
 from surefoot.temporal.worker import worker_for
 from surefoot.text import one_line
 from surefoot.threads import in_thread
@@ -96,7 +96,7 @@ class Cluster:
     async def schedule(self, schedule: Schedule) -> bool:
         """Create the Temporal Schedule of that name, or change it and return False. A paused one stays so."""
         name, timetable = f"surefoot/{schedule.name}", timetable_of(schedule)
-        plan = Plan(schedule.name, schedule.task, schedule.scope, **asdict(timetable))
+        plan = SchedulePlan(schedule.name, schedule.task, schedule.scope, **asdict(timetable))
         wanted = temporal.Schedule(
             temporal.ScheduleActionStartWorkflow(
                 CycleWorkflow.run, plan, id=name, task_queue=queue_of(schedule.agent.name)
@@ -163,12 +163,12 @@ class Cluster:
                 await asyncio.gather(*polling, *relays, return_exceptions=True)
             raise self._error(ended.pop().exception())
 
-    async def _submit(self, agent: Runnable[Any, Any], order: RunOptions) -> str:
+    async def _submit(self, agent: Runnable[Any, Any], options: RunOptions) -> str:
         require_explicit(agent.journal, "submitting a run")
-        order = replace(order, submit=True, origin=(order.origin or {}) | outbox.MARK).checked()
-        run_id = order.run_id
+        options = replace(options, submit=True, origin=(options.origin or {}) | outbox.MARK).checked()
+        run_id = options.run_id
         assert run_id is not None
-        await _journal_task(agent, order)
+        await _journal_task(agent, options)
         await in_thread(lambda: outbox.adopt(store_of(agent.journal), run_id))
         try:
             with self._explained():
@@ -197,12 +197,12 @@ async def submit_with(cluster: Cluster, agent: Runnable[Any, Any], options: RunO
     return await cluster._submit(agent, options)
 
 
-async def _journal_task(agent: Runnable[Any, Any], order: RunOptions) -> None:
+async def _journal_task(agent: Runnable[Any, Any], options: RunOptions) -> None:
     """The input guards run here, so that what they take out never reaches the journal."""
     deadline = time.monotonic() + PATIENCE.total_seconds()
-    while not await in_thread(lambda: _is_journaled(agent, order)):
+    while not await in_thread(lambda: _is_journaled(agent, options)):
         try:
-            result = await host.advance(agent, order)
+            result = await host.advance(agent, options)
         except RunBusy:  # An earlier turn is ahead, or another submitter has it and may yet die.
             if time.monotonic() > deadline:
                 raise
@@ -213,15 +213,15 @@ async def _journal_task(agent: Runnable[Any, Any], order: RunOptions) -> None:
             return
 
 
-def _is_journaled(agent: Runnable[Any, Any], order: RunOptions) -> bool:
+def _is_journaled(agent: Runnable[Any, Any], options: RunOptions) -> bool:
     """This takes no claim, which a worker may be holding."""
     store = store_of(agent.journal)
-    if not (run := store.find(order.run_id or "")) or not run.task:
+    if not (run := store.find(options.run_id or "")) or not run.task:
         return False
     first = store.records(run.id, until=1)[0].event
     host.require_same(
         host.spec_of(agent),
-        order,
+        options,
         owner=run.agent,
         scope=run.scope,
         conversation=run.conversation,

@@ -23,7 +23,7 @@ _LONGEST_PAUSE = 60
 
 
 @dataclass(frozen=True)
-class Plan:
+class SchedulePlan:
     """A Temporal Schedule's own copy of a `Schedule`."""
 
     name: str
@@ -66,14 +66,14 @@ class RunWorkflow:
 @workflow.defn(name="surefoot.cycle")
 class CycleWorkflow:
     @workflow.run
-    async def run(self, plan: Plan) -> str:
+    async def run(self, plan: SchedulePlan) -> str:
         info = workflow.info()
         key = SearchAttributeKey.for_datetime("TemporalScheduledStartTime")
         slot = info.typed_search_attributes.get(key) or info.workflow_start_time
         return await _repeat(TAKE_SLOT, plan, int(slot.timestamp()), again=("busy",))
 
 
-async def _repeat(activity: str, work: str | Plan, *more: Any, again: tuple[str, ...]) -> str:
+async def _repeat(activity: str, work: str | SchedulePlan, *more: Any, again: tuple[str, ...]) -> str:
     pause = 1
     while True:
         reason: str = await workflow.execute_activity(

@@ -22,7 +22,14 @@ from surefoot.runtime.runnable import Runnable
 from surefoot.schedule import Schedule, Skipped
 from surefoot.schedule.cycles import fire, with_origin
 from surefoot.secrets import cause_of
-from surefoot.temporal.orchestration import ADVANCE, TAKE_SLOT, CycleWorkflow, Plan, RunWorkflow, queue_of
+from surefoot.temporal.orchestration import (
+    ADVANCE,
+    TAKE_SLOT,
+    CycleWorkflow,
+    RunWorkflow,
+    SchedulePlan,
+    queue_of,
+)
 from surefoot.temporal.outbox import MARK
 from surefoot.text import one_line
 
@@ -42,23 +49,23 @@ class _Activities:
         # But an attempt that reached this worker while it was frozen itself has been given up on too.
         info = activity.info()
         fresh = datetime.now(UTC) - info.started_time < (info.heartbeat_timeout or timedelta.max)
-        order = RunOptions(run_id=run_id, takeover=info.attempt > 1 and fresh, listen=self._hear)
-        return await self._attempt(run_id, self._advance(order))
+        options = RunOptions(run_id=run_id, takeover=info.attempt > 1 and fresh, listen=self._hear)
+        return await self._attempt(run_id, self._advance(options))
 
     @activity.defn(name=TAKE_SLOT)
-    async def take_slot(self, plan: Plan, moment: int) -> str:
+    async def take_slot(self, plan: SchedulePlan, moment: int) -> str:
         return await self._attempt(plan.name, self._cycle(plan, moment))
 
-    async def _advance(self, order: RunOptions) -> str:
+    async def _advance(self, options: RunOptions) -> str:
         try:
-            return (await host.advance(self.agent, order)).reason
+            return (await host.advance(self.agent, options)).reason
         except SurefootError:
             store = store_of(self.agent.journal)
-            if await store.call(lambda: store.is_pruned(order.run_id or "")):
+            if await store.call(lambda: store.is_pruned(options.run_id or "")):
                 return "pruned"
             raise
 
-    async def _cycle(self, plan: Plan, moment: int) -> str:
+    async def _cycle(self, plan: SchedulePlan, moment: int) -> str:
         times: dict[str, Any] = (
             {"cron": plan.cron, "timezone": plan.timezone} if plan.cron else {"every": plan.every}
         )

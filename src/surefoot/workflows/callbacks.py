@@ -13,7 +13,7 @@ from surefoot.tools.tool import LEGAL_NAME, TIMEOUT, Tool, tool
 
 T = TypeVar("T")
 Callback = Callable[[Any], T | Awaitable[T]] | Callable[[Context[Any], Any], T | Awaitable[T]]
-Gate = Callback[bool | Reject]
+Check = Callback[bool | Reject]  # A chain's gate, or a critic. It has nothing to do with `surefoot.Gate`.
 
 
 def name_of(callback: object, default: str) -> str:
@@ -46,7 +46,7 @@ async def consult(
     return await flow.step(step, read(ask))
 
 
-async def objection(flow: Flow[Any], step: str, gate: Gate, value: object) -> str | None:
+async def objection(flow: Flow[Any], step: str, gate: Check, value: object) -> str | None:
     """What the gate has against `value`, if anything."""
     said = await consult(flow, step, gate, value, _verdict)
     return None if said == "passed" else said

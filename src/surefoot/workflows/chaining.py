@@ -7,16 +7,16 @@ from typing_extensions import TypeVar
 from surefoot.runtime.flow import Flow
 from surefoot.runtime.runnable import Runnable
 from surefoot.runtime.step_errors import Stopped
-from surefoot.workflows.callbacks import Gate, name_of, objection
+from surefoot.workflows.callbacks import Check, name_of, objection
 from surefoot.workflows.parts import Options, Part, as_text, output_of, pattern, require_parts
 from surefoot.workflows.workflow import Workflow
 
-Link = Part[Any] | Gate
+Link = Part[Any] | Check
 Last = TypeVar("Last", default=Any)
 
 
 def chain(
-    *links: *tuple[*tuple[Link, ...], Part[Last] | Gate], **options: Unpack[Options]
+    *links: *tuple[*tuple[Link, ...], Part[Last] | Check], **options: Unpack[Options]
 ) -> Workflow[Any, Last]:
     """Run agents or workflows in turn, and answer as the last of them does.
 

@@ -61,19 +61,19 @@ def plan_and_execute(
         )
 
     async def body(flow: Flow[Any], task: str) -> str:
-        record, setback = [("Task", task)], ""
+        record, last_failure = [("Task", task)], ""
         for attempt in range(1, max_replans + 2):
             if not (plan := await flow.step(f"plan-{attempt}", planner, headed(*record))):
-                raise Stopped(f"the planner sees no way to do the task{setback}")
+                raise Stopped(f"the planner sees no way to do the task{last_failure}")
             for number, step in enumerate(plan, 1):
                 brief = headed(*record, ("Your step; do only this", step))
                 done, report = await execute(flow, f"step-{attempt}.{number}", brief)
                 record.append((f"{'Done' if done else 'Not done'}: {step}", report))
                 if not done:
-                    setback = f"; {step!r} was not done: {report}"
+                    last_failure = f"; {step!r} was not done: {report}"
                     break
             else:
                 return report
-        raise Stopped(f"no plan worked, with max_replans={max_replans}{setback}")
+        raise Stopped(f"no plan worked, with max_replans={max_replans}{last_failure}")
 
     return pattern(body, "plan_and_execute", options, str)

@@ -8,6 +8,7 @@ import typer
 from surefoot.cli import answering, output, report
 from surefoot.cli.narration import call_text
 from surefoot.cli.options import JournalOption, RolesOption, existing_journal
+from surefoot.core.events import FINAL_REASONS
 from surefoot.core.result import Request
 from surefoot.core.verdicts import Answer, Approve, Done, Failed, Reject
 from surefoot.errors import SurefootError
@@ -121,7 +122,7 @@ def stop(
             output.line(
                 f"Conversation {one_line(before.conversation)} is stopped, and its later calls are refused."
             )
-        if before.reason in report.FINAL:
+        if before.reason in FINAL_REASONS:
             output.line(f"Run {run} had already ended: ", report.standing(before.status, before.reason), ".")
         elif (after := opened.run(run)).reason == "operator":
             output.line(f"Run {run} is stopped.")
@@ -175,7 +176,7 @@ def _is_approved(journal: Journal, request: Request) -> bool:
 
 
 def _say_and_go_on(journal: Journal, run_id: str, said: str, go: bool) -> None:
-    if not run_id or journal.run(run_id).reason in report.FINAL:  # News of an action may outlast its run.
+    if not run_id or journal.run(run_id).reason in FINAL_REASONS:  # News of an action may outlast its run.
         return output.line(said)
     go = go and not report.on_cluster(journal, run_id)
     (output.note if go else output.line)(said)

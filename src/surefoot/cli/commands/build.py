@@ -8,7 +8,14 @@ from typing import Annotated
 import typer
 
 from surefoot.cli import options, output
-from surefoot.cli.options import JournalOption, JsonOption, SecondsOption, TokensOption, UsdOption
+from surefoot.cli.options import (
+    JournalOption,
+    JsonOption,
+    McpConfigOption,
+    SecondsOption,
+    TokensOption,
+    UsdOption,
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -38,9 +45,7 @@ def build(
     instructions: Annotated[
         str, typer.Option(metavar="TEXT", help="Text, or a file, for the model.", show_default=False)
     ] = "",
-    mcp_config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Add the tools of the `mcpServers` in this JSON file.")
-    ] = None,
+    mcp_config: McpConfigOption = None,
     policy: Annotated[
         str | None, typer.Option(metavar="FILE", help="Which of their actions may run. Any other asks.")
     ] = None,

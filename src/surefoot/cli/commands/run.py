@@ -12,8 +12,10 @@ from surefoot.cli import output
 from surefoot.cli.loading import names_agent
 from surefoot.cli.options import (
     AttachOption,
+    ConversationOption,
     JournalOption,
     JsonOption,
+    McpConfigOption,
     ModelOption,
     ScopeOption,
     SecondsOption,
@@ -55,17 +57,13 @@ def run(
     model: ModelOption = None,
     workspace: WorkspaceOption = None,
     policy: PolicyOption = None,
-    mcp_config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Add the tools of the `mcpServers` in this JSON file.")
-    ] = None,
+    mcp_config: McpConfigOption = None,
     attach: AttachOption = None,
     run_id: Annotated[
         str | None, typer.Option(metavar="ID", help="Name the run. The same command again resumes it.")
     ] = None,
     scope: ScopeOption = None,
-    conversation: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Carry on from this conversation's earlier runs.")
-    ] = None,
+    conversation: ConversationOption = None,
     steps: StepsOption = None,
     tokens: TokensOption = None,
     seconds: SecondsOption = None,

@@ -12,7 +12,14 @@ from surefoot.attachment import Attachment
 from surefoot.cli import output, report
 from surefoot.cli.loading import load
 from surefoot.cli.narration import usage_text
-from surefoot.cli.options import AttachOption, JournalOption, JsonOption, ModelOption, ScopeOption
+from surefoot.cli.options import (
+    AttachOption,
+    ConversationOption,
+    JournalOption,
+    JsonOption,
+    ModelOption,
+    ScopeOption,
+)
 from surefoot.cli.unattended import until_signalled
 from surefoot.text import one_line, well_formed
 
@@ -52,9 +59,7 @@ def submit(
         str | None, typer.Option(metavar="ID", help="Name the run. Submitted twice, it is still one run.")
     ] = None,
     scope: ScopeOption = None,
-    conversation: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Carry on from this conversation's earlier runs.")
-    ] = None,
+    conversation: ConversationOption = None,
     attach: AttachOption = None,
     wait: Annotated[bool, typer.Option("--wait", help="Stay until it is over or needs a person.")] = False,
     temporal: TemporalOption = None,
