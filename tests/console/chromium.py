@@ -12,7 +12,9 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 @asynccontextmanager
 async def chromium():
-    if not (program := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
+    # The headless shell opens a page with a third of the work, as it builds no browser window around it.
+    default = shutil.which("chromium-headless-shell") or "chromium"
+    if not (program := shutil.which(os.environ.get("CHROMIUM", default))):
         pytest.skip("needs the program chromium; install it with: . .ci/browser")
     async with async_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"

@@ -1,11 +1,13 @@
 """Gathers the commands, and turns whatever ends one into a line and an exit status."""
 
+import gc
 import importlib
 import io
 import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -67,11 +69,15 @@ def application() -> typer.Typer:
     return app
 
 
+@cache
+def _command() -> Any:
+    return typer.main.get_command(application())
+
+
 def invoke(arguments: Sequence[str]) -> int:
     """Carry out a command line, and return its exit status."""
-    command = typer.main.get_command(application())
     try:
-        status = command.main(list(arguments), prog_name="surefoot", standalone_mode=False)
+        status = _command().main(list(arguments), prog_name="surefoot", standalone_mode=False)
     except SurefootError as error:
         output.complain(str(error))
         return Status.FAILED
@@ -85,6 +91,17 @@ def invoke(arguments: Sequence[str]) -> int:
     return status if isinstance(status, int) else Status.COMPLETED
 
 
+def _load() -> None:
+    """Load the commands out of the garbage collector's sight: they last as long as the process does.
+
+    This comes before any code of the user's, whose objects have to be finalized at exit as usual.
+    """
+    gc.disable()
+    _command()
+    gc.freeze()
+    gc.enable()
+
+
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII locale must not lose an answer.
@@ -94,6 +111,7 @@ def main() -> NoReturn:
         ("warning: ", "yellow"), one_line(str(message), 1000)
     )
     try:
+        _load()
         sys.exit(int(invoke(sys.argv[1:])))
     except KeyboardInterrupt:
         sys.exit(int(Status.INTERRUPTED))
