@@ -74,7 +74,6 @@ ONLY = {
     "surefoot.console.Person": ["__init__", "name", "read_only", "roles", "scopes"],
     "surefoot.evals.Case": ["name", "tags"],  # Its constructor takes the keys of a case file.
     "surefoot.models.Model": ["cost", "max_output", "name", "prepare", "reply", "window"],
-    "surefoot.notify.Notifier": ["__aenter__", "__init__", "hear"],
     "surefoot.onchain.Call": ["__init__", "data", "moves", "of", "to", "value"],
     "surefoot.onchain.Node": ["__init__", "read", "request"],
     "surefoot.onchain.RemoteSigner": ["__init__", "address"],

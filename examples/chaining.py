@@ -1,4 +1,4 @@
-"""Chaining with a gate: read an expense claim, check it in code, then write to the claimant.
+"""Chaining with a condition: read an expense claim, check it in code, then write to the claimant.
 
 surefoot run examples/chaining.py:flow "Taxi to the airport on 3 May, $48.50"
 """

@@ -177,13 +177,11 @@ async def test_a_watched_journal_s_new_requests_are_posted_once_whoever_raised_t
             await asyncio.sleep(0.01)
 
     with Receiver() as receiver, Journal(tmp_path / "runs.db") as journal:
-        async with Notifier(receiver.url) as notifier:
-            watching = asyncio.create_task(notifier.watch(journal))
+        async with notify.watching(Notifier(receiver.url), journal):
             await look_twice()
             [request] = (await elsewhere.run("Pay.", run_id="new")).requests
             await look_twice()
             await look_twice()
-            watching.cancel()
     assert receiver.told("event", "run_id", "agent", "request_id") == [
         ("waiting", "new", "payer", request.id)
     ]

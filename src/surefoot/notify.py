@@ -8,8 +8,8 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 from urllib.parse import quote, urlsplit
 
@@ -18,7 +18,7 @@ from surefoot.core.result import instant
 from surefoot.errors import SurefootError
 from surefoot.journal.feed import Event
 from surefoot.journal.journal import Journal, store_of
-from surefoot.proxy import proxy_for
+from surefoot.proxy import is_http_url, proxy_for
 from surefoot.text import one_line
 
 __all__ = ["Notifier"]
@@ -81,8 +81,7 @@ class Notifier:
             else:
                 self._tell(data["status"], run, event.agent, reason=data["reason"], message=event.text)
 
-    async def watch(self, journal: Journal) -> None:
-        """Post each request that is raised from now on, by any process, until this is cancelled."""
+    async def _watch(self, journal: Journal) -> None:
         store, began, trouble = store_of(journal), clock.now(), ""
         known: set[str] | None = None
         while self._url:
@@ -200,12 +199,22 @@ def _signature(key: bytes | None, message_id: str, body: bytes) -> dict[str, str
 
 def _host_of(url: str) -> str:
     """The part that is safe to show. The rest of a webhook's URL is its password."""
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            secrets.register(url)
-            return parts.hostname
-    raise SurefootError("the URL to notify is not valid; write it as https://HOST/PATH")
+    if not is_http_url(url):
+        raise SurefootError("the URL to notify is not valid; write it as https://HOST/PATH")
+    secrets.register(url)
+    return str(urlsplit(url).hostname)
+
+
+@asynccontextmanager
+async def watching(notifier: Notifier, journal: Journal) -> AsyncIterator[None]:
+    """Within the block, post each request that any process raises in `journal`."""
+    async with notifier:
+        task = asyncio.create_task(notifier._watch(journal))
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
 
 
 def tell(

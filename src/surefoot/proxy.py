@@ -1,9 +1,17 @@
-"""Which proxy, if any, the environment names for a URL."""
+"""Whether a URL can be requested, and which proxy, if any, the environment names for it."""
 
 from urllib.parse import unquote, urlsplit
 
 from surefoot import secrets
 from surefoot.errors import SurefootError
+
+
+def is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def proxy_for(url: str, *, skip_socks: bool = False) -> str | None:
@@ -19,16 +27,11 @@ def proxy_for(url: str, *, skip_socks: bool = False) -> str | None:
         return None
     proxy = proxies[scheme].strip()
     proxy = proxy if "://" in proxy else f"http://{proxy}"
-    try:
-        parts = urlsplit(proxy)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable and skip_socks and scheme == "all":
-        return None
-    if not usable:
+    if not is_http_url(proxy):
+        if skip_socks and scheme == "all":
+            return None
         raise SurefootError(
             f"{scheme.upper()}_PROXY is not an http:// or https:// proxy; name one, or add the host to NO_PROXY"
         )
-    secrets.register(unquote(parts.password or ""))
+    secrets.register(unquote(urlsplit(proxy).password or ""))
     return proxy

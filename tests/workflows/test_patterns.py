@@ -41,7 +41,7 @@ def tasks(agent):
     return [prompt.messages[0].text for prompt in agent.model.prompts]
 
 
-def test_a_chain_keeps_types_for_gates_and_the_caller_and_passes_json_on():
+def test_a_chain_keeps_types_for_conditions_and_the_caller_and_passes_json_on():
     first, second = (says(name, Quote(Decimal("1.10")), output_type=Quote) for name in "ab")
     flow = chain(first, lambda ctx, quote: quote.amount < ctx.deps, second, deps=lambda: 2)
     assert (flow.run_sync("Go").output, tasks(second)) == (Quote(Decimal("1.10")), ['{"amount":"1.10"}'])
@@ -52,21 +52,22 @@ async def too_long(text):
 
 
 @pytest.mark.parametrize(
-    ("gate", "ending", "message"),
+    ("condition", "ending", "message"),
     [
-        (too_long, STOPPED, "the gate '2-too_long' rejected: too long"),
-        (str.isupper, STOPPED, "the gate '2-isupper' rejected"),
+        (too_long, STOPPED, "the condition '2-too_long' rejected: too long"),
+        (lambda draft: False, STOPPED, "the condition '2-gate' rejected"),  # The name in 0.1.0's journals.
+        (str.isupper, STOPPED, "the condition '2-isupper' rejected"),
         (lambda text: re.match("x", text), ("failed", "error"), "True, False or Reject(why), not a NoneType"),
         (lambda text: 1 / 0, ("failed", "error"), "ZeroDivisionError"),
     ],
 )
-def test_nothing_gets_past_a_gate_that_does_not_say_yes(gate, ending, message):
+def test_nothing_gets_past_a_condition_that_does_not_say_yes(condition, ending, message):
     last = says("last", "Sent.")
-    result = chain(says("first", "A draft."), gate, last).run_sync("Go")
+    result = chain(says("first", "A draft."), condition, last).run_sync("Go")
     assert (outcome(result), result.output, tasks(last)) == (ending, None, []) and message in result.message
 
 
-def test_a_gate_made_with_tool_has_its_timeout():
+def test_a_condition_made_with_tool_has_its_timeout():
     @tool(timeout=0.001)
     async def slow(text: str) -> bool:
         await asyncio.Event().wait()

@@ -1,6 +1,5 @@
 """The console as an ASGI app: the page's files, and the routes that it calls."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ from surefoot.console.protection import own_page_only, with_protective_headers
 from surefoot.console.resuming import Resumer
 from surefoot.errors import SurefootError
 from surefoot.journal.journal import Journal
-from surefoot.notify import Notifier
+from surefoot.notify import Notifier, watching
 from surefoot.runtime.runnable import Resumable
 
 _STATIC = Path(__file__).with_name("static")
@@ -75,10 +74,5 @@ class ConsoleApp:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Drive `agents` and post to `notify`. A mounted app gets no lifespan, so enter this in your own."""
-        async with self._notifier, self._resumer.running():
-            watching = asyncio.create_task(self._notifier.watch(self._journal))
-            try:
-                yield
-            finally:
-                watching.cancel()
-                await asyncio.wait([watching])
+        async with watching(self._notifier, self._journal), self._resumer.running():
+            yield

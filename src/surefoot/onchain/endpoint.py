@@ -17,7 +17,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from surefoot import SurefootError, secrets
 from surefoot.onchain.reverts import revert_reason
-from surefoot.proxy import proxy_for
+from surefoot.proxy import is_http_url, proxy_for
 from surefoot.text import one_line
 
 RpcRequest = tuple[str, Sequence[Any]]  # A method and its parameters.
@@ -58,15 +58,11 @@ class RateLimited(NodeUnavailable):
 class RpcEndpoint:
     def __init__(self, url: str, *, timeout: float, role: str = "node") -> None:
         self._setting = "the RPC URL" if role == "node" else f"the {role}'s URL"
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable or not url.isascii() or any(c <= " " for c in url):
+        if not is_http_url(url) or not url.isascii() or any(c <= " " for c in url):
             raise SurefootError(
                 f"{self._setting} must look like https://HOST/PATH; check it for typing errors"
             )
+        parts = urlsplit(url)
         host = parts.netloc.rpartition("@")[2]
         values = [value for _, value in parse_qsl(parts.query)]
         for secret in (*parts.path.split("/"), *values, parts.password or ""):

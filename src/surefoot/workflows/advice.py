@@ -12,7 +12,7 @@ RUNGS: dict[Rung, tuple[str, str]] = {
     "workflow": ("a workflow", "The steps are known, so fix them in code, and use a model only within them."),
     "agent": ("an agent", "The steps are not known, so the model has to choose them, within a budget."),
 }
-_CHECK = "Put the check in a guard or a gate, so that a wrong step is caught where it happens."
+_CHECK = "Put the check in a guard or a chain's condition, so that a wrong step is caught where it happens."
 _BUILD = "Build the verifier first. Until a step can be checked, a wrong one looks just like a right one."
 _ALLOW = "A mistake can be undone, so the policy can allow the actions, within caps."
 _ASK = "Put a person's approval on each action that cannot be undone."

@@ -13,21 +13,21 @@ from surefoot.tools.tool import LEGAL_NAME, TIMEOUT, Tool, tool
 
 T = TypeVar("T")
 Callback = Callable[[Any], T | Awaitable[T]] | Callable[[Context[Any], Any], T | Awaitable[T]]
-Check = Callback[bool | Reject]  # A chain's gate, or a critic. It has nothing to do with `surefoot.Gate`.
+Condition = Callback[bool | Reject]
 
 
-def name_of(callback: object, default: str) -> str:
-    """Its name, once it is known to be fit to call."""
+def name_of(callback: object, role: str) -> str | None:
+    """Its name, if it has one that a step can take. Raises unless it is fit to call."""
     if isinstance(callback, Tool) and callback.kind != "read":
         raise SurefootError(
-            f"{callback.name} is not a read, so it cannot be a {default}; call it in a @workflow"
+            f"{callback.name} is not a read, so it cannot be a {role}; call it in a @workflow"
         )
     if not callable(callback):
         raise SurefootError(
-            f"expected an agent, a workflow or a {default} function, not a {type(callback).__name__}"
+            f"expected an agent, a workflow or a {role} function, not a {type(callback).__name__}"
         )
     name = getattr(callback, "__name__", "")
-    return name if LEGAL_NAME.fullmatch(name) else default
+    return name if LEGAL_NAME.fullmatch(name) else None
 
 
 async def consult(
@@ -46,9 +46,9 @@ async def consult(
     return await flow.step(step, read(ask))
 
 
-async def objection(flow: Flow[Any], step: str, gate: Check, value: object) -> str | None:
-    """What the gate has against `value`, if anything."""
-    said = await consult(flow, step, gate, value, _verdict)
+async def objection(flow: Flow[Any], step: str, condition: Condition, value: object) -> str | None:
+    """What the condition has against `value`, if anything."""
+    said = await consult(flow, step, condition, value, _verdict)
     return None if said == "passed" else said
 
 

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from surefoot.runtime.flow import Flow
 from surefoot.runtime.runnable import Runnable
 from surefoot.runtime.step_errors import Stopped
-from surefoot.workflows.callbacks import Check, name_of, objection
+from surefoot.workflows.callbacks import Condition, name_of, objection
 from surefoot.workflows.parts import (
     Options,
     Part,
@@ -30,7 +30,7 @@ class Review(TypedDict):
 
 
 def refine(
-    writer: Part[T], critic: Part[Any] | Check, /, *, max_rounds: int = 3, **options: Unpack[Options]
+    writer: Part[T], critic: Part[Any] | Condition, /, *, max_rounds: int = 3, **options: Unpack[Options]
 ) -> Workflow[Any, T]:
     """Answer with the first draft of `writer` that `critic` passes. If none has in `max_rounds`, the run stops.
 

@@ -129,13 +129,9 @@ def _warn_of_unheard_words(gate: "Gate[Any]") -> None:
 async def _until_signal(
     gate: "Gate[Any]", serving: Callable[[asyncio.Event], Coroutine[Any, Any, None]], notify: str | None
 ) -> None:
-    from surefoot.notify import Notifier
+    from surefoot.notify import Notifier, watching
 
     stop = asyncio.Event()
-    async with Notifier(notify) as notifier:
-        watching = asyncio.create_task(notifier.watch(gate.journal))
-        try:
-            with on_signals(stop.set):
-                await serving(stop)
-        finally:
-            watching.cancel()
+    async with watching(Notifier(notify), gate.journal):
+        with on_signals(stop.set):
+            await serving(stop)
