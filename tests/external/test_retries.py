@@ -266,6 +266,24 @@ async def test_a_reworded_retry_hears_of_a_call_that_is_approved_and_not_yet_run
     assert ('"order_id":"A-1"}, has been approved' in reworded.text) == isinstance(answer, Approve)
 
 
+@pytest.mark.parametrize(
+    ("answer", "state"),
+    [(None, "was waiting for an answer"), (Approve(), "was approved and not yet run"), (Reject(), None)],
+)
+async def test_an_approver_is_told_of_a_call_that_could_be_paid_as_well(desk, answer, state):
+    [first] = (await desk.refund(200)).requests
+    if answer:
+        desk.gate.journal.answer(first.id, answer)
+    [elsewhere] = (await desk.refund(200, conversation="other")).requests
+    reworded = await desk.refund(200, note="in other words")
+    [request] = desk.gate.journal.requests(reworded.run_id)
+    beside = f'; it would be in addition to earlier calls, of which refund{{"amount":200,"order_id":"A-1"}} {state}'
+    assert (request.why, elsewhere.why) == (first.why + beside * bool(state), first.why)
+
+    desk.gate.journal.answer(request.id, Approve())
+    assert (await desk.refund(200, note="in other words")).status == "done"
+
+
 async def test_an_open_outcome_also_holds_up_the_retry_of_a_call_that_never_began(tmp_path):
     reached = asyncio.Event()
 

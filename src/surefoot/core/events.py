@@ -177,6 +177,7 @@ class Called:
     call: ToolCall
     validated: dict[str, Any] | None = None  # The arguments that were given as objects, as those stood.
     marks: tuple[str, ...] = ()  # For an action through a `Gate`, the fingerprints by which a retry finds it.
+    remark: str = ""  # For whoever is asked to approve it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,7 +85,8 @@ def apply(run: Run, record: e.Record, past: EarlierTurns | None = None) -> None:
                 track.step + 1,
                 None,
             )  # A failed step is tried again by calling it again.
-            _add_call(track, event.call).validated = event.validated
+            call = _add_call(track, event.call)
+            call.validated, call.remark = event.validated, event.remark
         case e.Cancelled(undone=True):
             del run.cancelled[path]
         case e.Cancelled():
@@ -290,7 +291,7 @@ def _confirm(track: Track, call: Call, request: e.Requested, answer: e.Answered)
         call.confirmation = request, answer
         if answer.args:  # An approval was for the arguments as they were.
             call.approval = None
-        _tell(track, f"The user was asked this, and said yes: {request.why}")
+        _tell(track, f'About that call of {call.name}, the user was asked "{request.why}", and said yes.')
     elif answer.verdict == "reject":
         call.refusal = (
             f"the user was asked to confirm it, and said no{': ' if answer.why else ''}{answer.why}"

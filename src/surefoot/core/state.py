@@ -36,6 +36,7 @@ class Call:
     flaw: str = ""  # Why it can never run: the arguments do not parse, or the reply was cut off.
     validated: dict[str, Any] | None = None  # Arguments that code gave as objects, as those stood.
     written: str = ""  # The arguments as they came, with every number in its own digits.
+    remark: str = ""  # For whoever is asked to approve it.
     cleared: bool = False  # Its guards have allowed it.
     request: Requested | None = None  # What it is waiting for.
     approval: tuple[Requested, Answered] | None = None

@@ -39,6 +39,7 @@ from surefoot.runtime.spec import AgentSpec
 
 _BUSY_PAUSE = 0.02  # Seconds between tries at a run that another caller is driving.
 _BATCH_PAUSE = 0.1  # Seconds for the other calls of one model response to arrive.
+_MOST_NAMED = 3  # Of the other calls that an approver is told of, in each state.
 _TOLD_INSTEAD = ""  # In the index, the id of a call whose result was given in another call's refusal.
 _ONCE = "The same call was made twice at the same time, and ran once."
 
@@ -97,23 +98,32 @@ class Incoming:
         # Settling may have finished one of the known calls, so they are read again.
         if known and (unheard := _unheard(await self._candidates(since), since)):
             return await self._tell_instead(unheard)
-        outcome = await self._give(await self._start(e.Called(self.call, marks=self.marks)), joined=False)
-        return await self._mention_approved(outcome, known)
+        waiting, approved = await self._not_yet_run(known)
+        called = e.Called(self.call, marks=self.marks, remark=_beside(waiting, approved))
+        outcome = await self._give(await self._start(called), joined=False)
+        # After a yes, a model may reword its call. It has to hear that the approved one is still to be made.
+        notes = (
+            f"An earlier call, {_shown(call)}, has been approved and has not been run yet."
+            " To run that one, call again with exactly those arguments."
+            for call in approved
+        )
+        return replace(outcome, text="\n".join([outcome.text, *notes]))
 
-    async def _mention_approved(self, outcome: Outcome, known: list[KnownCall]) -> Outcome:
-        """After a yes, a model may reword its call. It has to hear that the approved one is still to be made."""
-        for run in sorted({call.run for call in known if call.answered and not call.final}):
+    async def _not_yet_run(self, known: list[KnownCall]) -> tuple[list[Call], list[Call]]:
+        """The newest few calls that wait for an answer, and all that are approved. Each list is oldest first."""
+        answered = {call.run for call in known if call.answered and not call.final}
+        others = sorted({call.run for call in known if not call.final} - answered)[-_MOST_NAMED:]
+        waiting, approved = [], []
+        for run in sorted([*answered, *others]):
             call = await self._call_in(run)
             if call.action or not call.request:
                 continue
             answer = await self.store.read(partial(self.store.calls.answer_to, call.request.id))
             if answer and answer.verdict == "approve":
-                note = (
-                    f"An earlier call, {_shown(call)}, has been approved and has not been run yet."
-                    " To run that one, call again with exactly those arguments."
-                )
-                outcome = replace(outcome, text=f"{outcome.text}\n{note}")
-        return outcome
+                approved.append(call)
+            elif not answer and (call.request.expires is None or clock.now() <= call.request.expires):
+                waiting.append(call)
+        return waiting, approved
 
     async def _join(self, first: KnownCall) -> Outcome | None:
         """The first try's outcome. None if that was refused with no person asked, and so is judged afresh."""
@@ -249,14 +259,23 @@ def _unheard(known: list[KnownCall], since: float | None) -> dict[int, float]:
     }
 
 
+def _beside(waiting: list[Call], approved: list[Call]) -> str:
+    """A new call may be one of these in other words, and each will run if it is approved."""
+    others = [
+        *(f"{_shown(call, 200)} was approved and not yet run" for call in approved[-_MOST_NAMED:]),
+        *(f"{_shown(call, 200)} was waiting for an answer" for call in waiting),
+    ]
+    return f"it would be in addition to earlier calls, of which {' and '.join(others)}" if others else ""
+
+
 def _account(call: Call) -> str:
     """A done action, with its result."""
     result = call.text if call.closed else "(its result is not available yet)"
     return f"{_shown(call)} gave: {result}"
 
 
-def _shown(call: Call) -> str:
-    return f"{call.name}{excerpt(canonical(call.args), 1000)}"
+def _shown(call: Call, limit: int = 1000) -> str:
+    return f"{call.name}{excerpt(canonical(call.args), limit)}"
 
 
 def _as_it_stands(call: Call) -> set[str]:

@@ -37,6 +37,8 @@ def record_rulings(
         action = caller.track.call_names[call] if call else moment
         expires = clock.now() + lifetime(caller, action)
         needed = quorums(caller, action) if call else ()
+        if moment == "call" and (remark := caller.track.batch[call].remark):
+            why = f"{why.rstrip('.')}; {remark}"
         caller.record(
             e.Requested(request_id(), moment, action, args, why, call, expires, quorums=needed, **binding)
         )
