@@ -12,7 +12,8 @@ def test_the_commands(tmp_path, desk, cli):  # noqa: F811
     desk.gate.user_said("Refund A-1.", conversation="c")
     waiting = desk.gate.call_sync("refund", {"order_id": "A-1", "amount": 200}, conversation="c")
     request = waiting.requests[0].id
-    assert request in cli("runs", "--waiting", *journal).out
+    listed = cli("runs", "--waiting", *journal).out
+    assert request in listed and f"surefoot resume {waiting.run_id} app.py:gate" in listed
     assert cli("approve", request, "--set", "amount=150", *journal).status == 0
     resumed = cli("resume", waiting.run_id, f"{app}:gate")
     assert (resumed.status, resumed.out, desk.paid) == (0, "Refunded 150 on A-1.\n", ["A-1 150"])

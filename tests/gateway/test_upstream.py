@@ -11,7 +11,17 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from surefoot import Approve, Done, Journal
-from tests.gateway.serving import ERAS, ROOT, configured, listening, over_http, over_stdio, text, until
+from tests.gateway.serving import (
+    ERAS,
+    ROOT,
+    command,
+    configured,
+    listening,
+    over_http,
+    over_stdio,
+    text,
+    until,
+)
 
 UPSTREAM = {
     "command": sys.executable,
@@ -130,3 +140,9 @@ async def test_a_gateway_that_is_killed_during_a_git_commit_commits_once(tmp_pat
         journal.answer(journal.requests()[0].id, Done("Committed."))
         assert text(await client.call_tool("git_commit", where | {"message": "Add a"})) == "Committed."
     assert git("log", "--format=%s").splitlines() == ["Add a", "start"]
+
+
+def test_it_names_the_tools_that_are_marked_read_only_and_would_need_approval(tmp_path):
+    started = command(tmp_path, *configured(tmp_path, "[actions.send]", upstream=UPSTREAM))
+    ran = subprocess.run(started, input="", capture_output=True, text=True, cwd=tmp_path, check=True)
+    assert "warning: each call of account will need approval" in ran.stderr

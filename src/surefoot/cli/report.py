@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from surefoot.cli import output
 from surefoot.cli.narration import call_text, usage_text
 from surefoot.cli.output import Span
-from surefoot.core.events import FINAL_REASONS
+from surefoot.core.events import FINAL_REASONS, Started
 from surefoot.core.result import Request, Result
 from surefoot.journal.journal import Journal, store_of
 from surefoot.journal.yield_hint import yield_command
@@ -61,6 +61,12 @@ def knows_agent(journal: Journal, run_id: str) -> bool:
     return not {"agent", "workspace"}.isdisjoint(store_of(journal).origin(run_id) or ())
 
 
+def _is_gate_call(journal: Journal, run_id: str) -> bool:
+    store = store_of(journal)
+    first = store.records(store.id_of(run_id), until=1)
+    return any(isinstance(event, Started) and event.kind == "call" for _, _, event in first)
+
+
 def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> list[str]:
     """The commands that take a run further, a line each."""
     if status == "running" or reason in FINAL_REASONS:
@@ -70,7 +76,12 @@ def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> lis
     resume = ["resume", run_id]
     way = "with"
     own = yield_command(journal, run_id)
-    if not (own or knows_agent(journal, run_id)):
+    if _is_gate_call(journal, run_id):
+        way, resume = (
+            "by making the call again (a running gateway goes on by itself), or with",
+            [*resume, "app.py:gate"],
+        )
+    elif not (own or knows_agent(journal, run_id)):
         way, resume = "in the program that started it, or name its agent", [*resume, "app.py:agent"]
     if reason in _BUDGETS and not own:
         return [f"With a larger total, go on {way}: {command(journal, *resume, f'--{reason}', 'N')}"]

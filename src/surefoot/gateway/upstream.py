@@ -1,5 +1,6 @@
 """The tools that a gateway offers, kept in step with the MCP servers that they come from."""
 
+import warnings
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
@@ -35,6 +36,15 @@ class Upstream:
         tools = {name: _keeping_raw(tool) for name, tool in toolbox.tools.items()}
         self.gate = self._declared.replace(tools=[*tools.values()])
         self.tools, self._listings = tools, listings
+        listed = toolbox.policy.rules.actions
+        if names := [
+            name for name, tool in tools.items() if _is_marked_read_only(tool) and name not in listed
+        ]:
+            warnings.warn(
+                f"each call of {', '.join(names)} will need approval, though marked as read-only; if you trust"
+                ' that mark, add "reads": [...] with those names to their server\'s settings',
+                stacklevel=1,
+            )
 
     async def refresh(self, name: str | None = None) -> None:
         """Load the tools again if they have changed. Given a known tool's name, no server is asked for its list."""
@@ -49,6 +59,12 @@ class Upstream:
                 changed |= connection.listed != self._listings[server]
         if changed:
             await self.load()
+
+
+def _is_marked_read_only(tool: Tool) -> bool:
+    """Whether it is an action here, though its server says that it only reads."""
+    marks = tool.remote.entry.annotations if isinstance(tool, MCPTool) else None
+    return tool.kind == "action" and bool(marks and marks.read_only_hint)
 
 
 def _keeping_raw(tool: Tool) -> Tool:

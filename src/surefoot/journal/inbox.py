@@ -107,7 +107,8 @@ def _store(
     if request.quorums:
         if not identity(event.by):
             raise SurefootError(
-                f"request {request.id} needs named approvers, so an answer with no name does not count; give by"
+                f"request {request.id} needs named approvers, so an answer with no name does not count;"
+                ' give one, as in by="ada"'
             )
         if event.verdict == "approve":
             # Nobody has seen an edit but its author, who may well have approved what was there before.

@@ -299,6 +299,6 @@ def _warn_of_a_new_default(spec: AgentSpec) -> None:
     if acts and not os.path.exists(url := default_url()):
         warnings.warn(
             f"{spec.name} has actions, and is creating a new journal at {url}. The journal holds the daily"
-            " caps and idempotency keys, so name one that lasts: journal=... or SUREFOOT_JOURNAL",
+            " caps and idempotency keys, so name one that lasts: journal=..., --journal or SUREFOOT_JOURNAL",
             stacklevel=5,
         )

@@ -138,7 +138,8 @@ def wrap(
 ) -> Tool[P, R]:
     if not callable(function) or isinstance(function, Tool):
         raise SurefootError(
-            f"a {type(function).__name__} cannot be made a tool; give a plain function, with no other tool decorator"
+            f"a {type(function).__name__} cannot be made a tool; give a plain function, with no other tool"
+            " decorator than Surefoot's @action (for a write) or @tool (for a read)"
         )
     name = name or str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))
     if kind == "action" and is_generator(function):
