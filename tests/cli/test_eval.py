@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,10 @@ def test_from_run_prints_a_case_or_adds_it_to_a_file_as_that_was_saved(cli):
     assert cli("eval", "app.py", "cases.toml", "--from-run", "r").status == 0
     assert "same name" in cli("eval", "app.py", "cases.toml", "--from-run", "r").complaint
     assert cli("eval", "app.py", "cases.toml", "--json").json["scores"][0]["passed"] == 2
+
+
+def test_a_printed_case_is_valid_toml_whatever_characters_the_run_held(cli):
+    task = "dee\x85\x9b\u202e\x7f\tend"
+    cli("run", "app.py:agent", task, "--run-id", "r")
+    printed = cli("eval", "--from-run", "r", "--journal", "real.db").out
+    assert tomllib.loads(printed)["case"][0]["task"] == task

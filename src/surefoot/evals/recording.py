@@ -48,6 +48,8 @@ def case_from_run(journal: Journal, run_id: str) -> str:
         "returns": _returns(runs) or None,
     }
     text = tomli_w.dumps({"case": _without_nulls(case)}, multiline_strings=False)
+    # Printed as it is, such a character would be spelled out in a form that TOML may not take.
+    text = "".join(char if char.isprintable() or char == "\n" else f"\\U{ord(char):08x}" for char in text)
     return text.replace("[case]", "[[case]]", 1)
 
 
