@@ -1,21 +1,15 @@
-"""The adapters, on the real frameworks. The models are scripted."""
+"""The adapters, on the real frameworks. The models are scripted.
+
+The frameworks take seconds to import, and every worker collects every file, so they are imported where they are used.
+"""
 
 import subprocess
 import sys
 from typing import TypedDict
 
-import agents
 import pytest
-from langchain.agents import create_agent
-from langchain_core.utils.function_calling import convert_to_openai_tool
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import StateGraph
-from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
 
-from benchmarks.other_loops import langchain_loop, openai_agents_loop
 from surefoot import Approve, Gate, Policy, SurefootError, action, tool
-from surefoot.adapters import langchain, openai_agents
 from surefoot.attachment import Attachment
 from tests.adapters.loops import LangChain, OpenAIAgents, PydanticAI
 from tests.external.desk import Desk
@@ -85,6 +79,8 @@ async def test_an_image_reaches_the_model_as_an_image(loop):
 
 @pytest.mark.parametrize("loop", [LangChain, OpenAIAgents])
 async def test_with_no_conversation_it_says_how_to_give_one(tmp_path, loop):
+    import agents
+
     desk = Desk(tmp_path)
     with pytest.raises((SurefootError, agents.UserError), match=r"thread_id|group_id"):
         await loop(desk.gate).turn("Refund.", refund(5), conversation=None)
@@ -100,6 +96,13 @@ async def test_a_conversation_that_pydantic_ai_made_up_gets_a_warning(tmp_path):
 
 
 def test_resuming_langgraph_is_no_approval(tmp_path):
+    from langchain.agents import create_agent
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command
+
+    from benchmarks.other_loops import langchain_loop
+    from surefoot.adapters import langchain
+
     desk, config = Desk(tmp_path), {"configurable": {"thread_id": "c"}}
     model = langchain_loop.Scripted(calls=[refund(200)])
     agent = create_agent(model, langchain.tools(desk.gate, pause=True), checkpointer=InMemorySaver())
@@ -111,6 +114,11 @@ def test_resuming_langgraph_is_no_approval(tmp_path):
 
 
 async def test_nor_is_approving_in_openai_agents(tmp_path):
+    import agents
+
+    from benchmarks.other_loops import openai_agents_loop
+    from surefoot.adapters import openai_agents
+
     desk = Desk(tmp_path)
     model = openai_agents_loop.Scripted([refund(5), refund(200)])
     agent = agents.Agent(name="desk", model=model, tools=openai_agents.tools(desk.gate, pause=True))
@@ -121,6 +129,10 @@ async def test_nor_is_approving_in_openai_agents(tmp_path):
 
 
 def test_langchain_tools_work_without_a_graph_whatever_their_arguments_are_called():
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+
+    from surefoot.adapters import langchain
+
     @action
     def deploy(config: str, runtime: str, callbacks: int = 0) -> str:
         """Deploy it."""
@@ -137,6 +149,12 @@ def test_langchain_tools_work_without_a_graph_whatever_their_arguments_are_calle
 
 @pytest.mark.parametrize("said", [{"role": "user", "content": "Refund A-1."}, ("user", "Refund A-1.")])
 def test_a_graph_of_ones_own_may_keep_the_users_messages_as_they_were_given(tmp_path, said):
+    from langgraph.graph import StateGraph
+    from langgraph.prebuilt import ToolNode
+
+    from benchmarks.other_loops import langchain_loop
+    from surefoot.adapters import langchain
+
     desk = Desk(tmp_path, '[actions.refund]\nargs.order_id = { seen_in = ["task"] }')
     graph = StateGraph(TypedDict("State", {"messages": list}))
     graph.add_node("tools", ToolNode(langchain.tools(desk.gate))).set_entry_point("tools")

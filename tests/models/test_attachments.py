@@ -10,9 +10,9 @@ from surefoot.core.messages import AttachmentRef
 from surefoot.models import Assistant, HostedModel, ModelError, ToolCall, ToolResult, User
 from tests.files import PDF, PNG, png
 from tests.models.formats import Says
+from tests.models.sdk_types import fits
 from tests.models.stand_in import failure, prompt
 from tests.models.test_habits import neighbours
-from tests.models.test_sdks import PARAMS, fits
 
 PHOTO, INVOICE, SCAN = Attachment(PNG), Attachment(PDF, name="May.PDF"), Attachment(png(7))
 
@@ -38,7 +38,7 @@ def times_sent(body, attachment):
 async def test_attachments_in_a_task_and_a_result_fit_the_sdks_types(server, prefix):
     server.will(Says("Hi"))
     await server.model(prefix).reply(asking((PHOTO, INVOICE), (SCAN, INVOICE)), None)
-    assert fits(server.last, PARAMS[prefix])
+    assert fits(server.last, prefix)
     assert [times_sent(server.last, one) for one in (PHOTO, INVOICE, SCAN)] == [1, 2, 1]
 
 

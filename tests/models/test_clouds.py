@@ -2,8 +2,6 @@
 
 import itertools
 
-import anthropic
-import openai
 import pytest
 
 from surefoot import SurefootError
@@ -26,6 +24,9 @@ def test_azure_takes_any_address_that_its_portal_shows(direct, monkeypatch, give
 
 
 def test_bedrocks_addresses_are_the_sdks(direct, monkeypatch):
+    import anthropic  # Slow to import, so not at the top, where every worker would.
+    import openai
+
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
     with anthropic.AnthropicBedrockMantle(api_key=KEY) as claude, openai.BedrockOpenAI(api_key=KEY) as gpt:
         assert url_of("bedrock:anthropic.claude-sonnet-5-5") == f"{claude.base_url}v1/messages"
@@ -34,6 +35,8 @@ def test_bedrocks_addresses_are_the_sdks(direct, monkeypatch):
 
 @pytest.mark.parametrize("region", ["global", "eu", "us-east5"])
 def test_vertexs_addresses_are_the_sdks(direct, monkeypatch, region):
+    import anthropic
+
     monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "acme")
     monkeypatch.setenv("GOOGLE_CLOUD_LOCATION", region)
     with anthropic.AnthropicVertex(region=region, project_id="acme", access_token=KEY) as sdk:
@@ -44,6 +47,8 @@ def test_vertexs_addresses_are_the_sdks(direct, monkeypatch, region):
 
 @pytest.mark.parametrize("stream", [True, False])
 async def test_claude_on_vertex_is_asked_as_the_sdk_asks(server, stream):
+    import anthropic
+
     server.will(Says("Hi"), Says("Hi"))
     root = f"{server.url}/projects/acme/locations/eu"
     assert (

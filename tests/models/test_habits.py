@@ -9,10 +9,10 @@ import pytest
 
 from surefoot.models import Assistant, ModelError, Price, Tokens, ToolCall, ToolResult, User
 from tests.models.formats import Says
+from tests.models.sdk_types import fits
 from tests.models.stand_in import Raw, events, failure, prompt
 from tests.models.test_chat import delta, whole
 from tests.models.test_replies import after
-from tests.models.test_sdks import PARAMS, fits
 
 STOP = {"code": "misalignment_policy_violation", "message": "Held for review."}
 SAFETY_STOPS = {
@@ -171,7 +171,7 @@ async def test_mistral_gets_its_order_of_roles_and_its_form_of_ids(server):
     await server.model("openai-chat", "mistral-large-latest").reply(prompt(*FOREIGN), None)
     ids = [message["tool_call_id"] for message in server.last["messages"] if message["role"] == "tool"]
     assert len(set(ids)) == 2 and all(re.fullmatch(r"[A-Za-z0-9]{9}", one) for one in ids)
-    assert ("tool", "user") not in neighbours(server.last) and fits(server.last, PARAMS["openai-chat"])
+    assert ("tool", "user") not in neighbours(server.last) and fits(server.last, "openai-chat")
 
 
 async def test_deepseek_gets_reasoning_content_on_another_models_steps(server):
@@ -283,5 +283,5 @@ async def test_newer_openai_models_get_instructions_that_runs_can_share_in_the_c
         await server.model("openai", name).reply(prompt(), None)
     newer, older, _, refused = (seen.body for seen in server.seen)
     assert newer["input"][0]["content"][0]["prompt_cache_breakpoint"] == {"mode": "explicit"}
-    assert fits(newer, PARAMS["openai"]) and "instructions" not in newer
+    assert fits(newer, "openai") and "instructions" not in newer
     assert older["instructions"] == refused["instructions"] == "Be careful."

@@ -1,61 +1,27 @@
-"""The official SDKs as an oracle: for our headers, our request bodies and the stand-in's replies."""
+"""The official SDKs as an oracle: for our headers, our request bodies and the stand-in's replies.
+
+They take seconds to import, and every worker collects every file, so they are imported where they are used.
+"""
 
 import json
-import types
-import typing
-from collections import abc
 from dataclasses import replace
-from functools import cache
 
-import anthropic
-import openai
 import pytest
-import typing_extensions
-from anthropic.types.message_create_params import MessageCreateParams
-from openai.types.chat.completion_create_params import CompletionCreateParams
-from openai.types.responses.response_create_params import ResponseCreateParams
 
 from surefoot.models import Assistant, ModelError, Tokens, ToolCall, ToolResult, ToolSpec, User
 from tests.models.formats import Says
+from tests.models.sdk_types import fits
 from tests.models.stand_in import KEY, PAY, TO_ALICE, prompt
 from tests.models.test_replies import THINKS, after
 
-PARAMS = {
-    "openai-chat": CompletionCreateParams,
-    "openai": ResponseCreateParams,
-    "anthropic": MessageCreateParams,
-}
 ASK = [{"role": "user", "content": "Pay Alice"}]
-
-
-@cache
-def fields(kind):
-    hints = typing_extensions.get_type_hints(kind, include_extras=True)
-    return hints, {name for name, hint in hints.items() if typing.get_origin(hint) is typing.Required}
-
-
-def fits(value, kind):
-    """Whether JSON fits an SDK's type. Pydantic would skip unknown keys and leave an `Iterable` unread."""
-    origin, args = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (typing.Required, typing.Annotated):
-        return fits(value, args[0])
-    if origin in (typing.Union, types.UnionType):
-        return any(fits(value, arg) for arg in args)
-    if origin is typing.Literal:
-        return value in args
-    if origin in (list, abc.Iterable, abc.Sequence):
-        return isinstance(value, list) and all(fits(item, args[0]) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(fits(item, args[1]) for item in value.values())
-    if typing_extensions.is_typeddict(kind):
-        hints, required = fields(kind)
-        known = isinstance(value, dict) and required <= value.keys() <= hints.keys()
-        return known and all(fits(item, hints[name]) for name, item in value.items())
-    return isinstance(kind, type) and isinstance(value, kind)
 
 
 def by_sdk(server, prefix, stream):
     """The text, calls and usage that the official SDK reads from the stand-in's next reply."""
+    import anthropic
+    import openai
+
     options = {"api_key": KEY, "max_retries": 0, "_strict_response_validation": True}
     if prefix == "anthropic":
         with anthropic.Anthropic(base_url=server.url.removesuffix("/v1"), **options) as client:
@@ -120,6 +86,9 @@ async def test_the_sdk_reads_the_same_text_calls_and_usage(server, prefix, strea
 
 
 async def test_the_sdk_also_fails_on_an_error_in_mid_stream(server, prefix):
+    import anthropic
+    import openai
+
     server.will(*[Says("Paying", (TO_ALICE,), fault="error")] * 2)
     with pytest.raises(ModelError):
         await server.model(prefix).reply(prompt(), None)
@@ -154,7 +123,7 @@ async def test_our_bodies_fit_the_sdks_types(server, prefix, stream):
         prompt(*after(reply), foreign, ToolResult("z", "note", "No", True), User("Note"), tools=tools), None
     )
     await model.reply(prompt(tools=(), output_schema=PAY.parameters), None)
-    assert [fits(seen.body, PARAMS[prefix]) for seen in server.seen] == [True] * 3
+    assert [fits(seen.body, prefix) for seen in server.seen] == [True] * 3
 
 
 def test_the_type_check_can_fail():
@@ -163,8 +132,6 @@ def test_the_type_check_can_fail():
         "max_tokens": 1,
         "messages": [{"role": "user", "content": [{"type": "text", "text": "a"}]}],
     }
-    assert fits(good, MessageCreateParams)
-    assert not fits({**good, "temperature": 0}, MessageCreateParams)
-    assert not fits(
-        {**good, "messages": [{"role": "user", "content": [{"type": "text"}]}]}, MessageCreateParams
-    )
+    assert fits(good, "anthropic")
+    assert not fits({**good, "temperature": 0}, "anthropic")
+    assert not fits({**good, "messages": [{"role": "user", "content": [{"type": "text"}]}]}, "anthropic")
