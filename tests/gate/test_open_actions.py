@@ -1,8 +1,9 @@
 """While an outcome is unknown, nothing may be believed too soon, and the run has to stay within reach."""
 
 import asyncio
+import sqlite3
 import threading
-from contextlib import contextmanager
+from contextlib import closing
 
 import pytest
 
@@ -13,6 +14,7 @@ from surefoot import (
     Context,
     Done,
     Failed,
+    Journal,
     Pending,
     Reject,
     Resend,
@@ -23,7 +25,6 @@ from surefoot import (
     tool,
 )
 from surefoot.journal.journal import store_of
-from surefoot.journal.sqlite import SQLite
 from surefoot.testing import FakeClock, call
 from tests.runtime.desk import ALLOWED, Bank, Crash, outcome, scripted
 
@@ -193,36 +194,34 @@ def test_facts_that_the_journal_could_not_read_back_are_not_saved():
     assert agent.run_sync(run_id="a").reason == "unknown_outcome"
 
 
-def test_saved_facts_are_synced_though_another_track_writes_them(monkeypatch):
-    synced, write = [], SQLite.write
-
-    @contextmanager
-    def watched(self, **options):
-        with write(self, **options) as transaction:
-            count = "SELECT count(*) FROM events WHERE kind = 'Saved'"
-            before = transaction.rows(count)
-            yield transaction
-            if transaction.rows(count) != before:
-                synced.append(options["durable"])
-
-    monkeypatch.setattr(SQLite, "write", watched)
+def test_saved_facts_are_synced_though_another_track_writes_them(tmp_path):
+    """A trigger notes SQLite's own setting in each transaction that stores a fact."""
+    journal, saved, full = Journal(tmp_path / "runs.db"), [], 2
+    scripted(["Hello."], journal=journal).run_sync("Make the tables")
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as database:
+        database.executescript(
+            "CREATE TABLE syncs (setting); CREATE TRIGGER note AFTER INSERT ON events WHEN new.kind = 'Saved' "
+            "BEGIN INSERT INTO syncs SELECT synchronous FROM pragma_synchronous; END"
+        )
 
     @action
     def pay(ctx: Context, to: str) -> None:
         for nonce in range(20):
             ctx.save(nonce=nonce)
+            saved.append(nonce)
 
     async def tick(n: int) -> int:
         return n
 
     def chatter(prompt):
-        return "Done." if len(synced) == 20 else call("tick", n=len(prompt.messages))
+        return "Done." if len(saved) == 20 else call("tick", n=len(prompt.messages))
 
     clerk = scripted(PAY, pay, name="clerk", policy=ALLOWED)
     busy = scripted(chatter, tool(tick), name="busy", default_guards=False)
     both = [[DELEGATE[0], call("busy", task="Count")], "Done."]
-    scripted(both, clerk.as_tool(), busy.as_tool(), budget=Budget(steps=200)).run_sync("Go")
-    assert synced == [True] * 20
+    scripted(both, clerk.as_tool(), busy.as_tool(), budget=Budget(steps=200), journal=journal).run_sync("Go")
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as database:
+        assert database.execute("SELECT setting FROM syncs").fetchall() == [(full,)] * 20
 
 
 @pytest.mark.parametrize(

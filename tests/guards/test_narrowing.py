@@ -1,5 +1,6 @@
 """What a grammar is offered, read from the prompts of real runs on a scripted model."""
 
+import cProfile
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -218,17 +219,17 @@ async def test_after_a_rejected_answer_the_next_step_must_be_a_call():
 
 
 @pytest.mark.parametrize("count", [300, 3_000])
-async def test_with_too_many_records_the_work_is_bounded_and_no_legal_call_is_hidden(count, monkeypatch):
-    tries, trace = [], narrowing.Provenance.trace
-    monkeypatch.setattr(
-        narrowing.Provenance,
-        "trace",
-        lambda self, cited, *a: tries.extend(list(cited)[1:]) or trace(self, cited, *a),
-    )
-    orders = listing([(f"N{n}", f"{n / 10:.1f}") for n in range(count)])
-    orders.max_chars = 10**6
-    desk = await Desk(refund, FROM_ORDERS, LOOK, orders=orders).run()
+async def test_with_too_many_records_the_work_is_bounded_and_no_legal_call_is_hidden(count):
+    async def run_with(records):
+        """The work is counted in calls of any function, which the machine's load does not change."""
+        orders = listing([(f"N{n}", f"{n / 10:.1f}") for n in range(records)])
+        orders.max_chars = 10**6
+        with cProfile.Profile() as profile:
+            desk = await Desk(refund, FROM_ORDERS, LOOK, orders=orders).run()
+        return desk, sum(function.callcount for function in profile.getstats())
+
+    (desk, work), (_, work_for_half) = await run_with(count), await run_with(count // 2)
     legal = [{"order_id": f"N{n}", "amount": n / 10} for n in (0, count - 1)]
     assert desk.admitted(*legal) == legal
     assert bool(desk.admitted({"order_id": "Z", "amount": 1})) == (count > narrowing.MAX_VALUES)
-    assert len(tries) < 10_000
+    assert work < 2 * work_for_half  # Trying every pair of values would take four times as much.
