@@ -122,7 +122,7 @@ async def steps(folder):
 
 async def syncs(folder):
     await many(agent := payer(f"{folder}/runs.db"), 1, 1)
-    rows, synced = sqlite._Connection.rows, []
+    rows, synced = sqlite.Connection.rows, []
 
     def slowly(connection, sql, parameters=()):
         # A checkpoint syncs the log and the file, and the write after it syncs the log's header.
@@ -130,7 +130,7 @@ async def syncs(folder):
             synced.append(time.sleep(0.02))
         return rows(connection, sql, parameters)
 
-    with patch.object(sqlite._Connection, "rows", slowly):
+    with patch.object(sqlite.Connection, "rows", slowly):
         await many(agent, 1000, 200)
     yield "Actions for each disk sync, from 200 runs, where a sync takes 20 ms", f"{1000 / len(synced):.0f}"
 

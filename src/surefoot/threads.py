@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
+from types import FunctionType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -112,9 +113,8 @@ class _GrowingPool(Pool):
                     return
                 self._began = {place: at for place, at in self._began.items() if at > asleep}
                 stuck = 0 if self._began else stuck + 1
-                self._size *= (
-                    2 if stuck > 1 else 1
-                )  # They all block, so a long queue should not trickle through.
+                if stuck > 1:  # They all block, so a long queue should not trickle through.
+                    self._size *= 2
                 for _ in self._waiting:
                     if not self._add_thread():
                         break
@@ -153,9 +153,15 @@ def in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
     return _pool.run(function)
 
 
+def is_async(function: Callable[..., Any]) -> bool:
+    """`inspect.iscoroutinefunction`, which is slow to say yes to the usual `async def`."""
+    is_plain = type(function) is FunctionType and function.__code__.co_flags & inspect.CO_COROUTINE
+    return bool(is_plain) or inspect.iscoroutinefunction(function)
+
+
 async def invoke(function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
     """Call a function of either kind without blocking the loop."""
-    if inspect.iscoroutinefunction(function):
+    if is_async(function):
         return await function(*args, **keywords)
     value = await in_thread(partial(function, *args, **keywords))
     return await value if inspect.isawaitable(value) else value

@@ -36,8 +36,8 @@ child(work)
 
 def test_a_fork_in_mid_write_loses_neither_side_s_work(url, database):
     code = """
-from surefoot.journal import sqlite
-sqlite.FORK_PATIENCE = 0.05
+from surefoot.journal import sqlite_connection
+sqlite_connection.FORK_PATIENCE = 0.05
 inside, forked = threading.Event(), threading.Event()
 def slow(transaction):
     transaction.change("INSERT INTO tombstones VALUES ('parent', 1)")

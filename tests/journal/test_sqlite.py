@@ -183,7 +183,7 @@ def test_the_log_is_only_ever_copied_off_the_loop_and_with_every_writer_shut_out
     monkeypatch.setattr(sqlite, "WAL_BYTES", 100_000)
     monkeypatch.setattr(sqlite, "_LOOK_EVERY", 1)
     database, shut_out = Journal(path := tmp_path / "runs.db")._database, []
-    run, rows = begin(database, "a"), sqlite._Connection.rows
+    run, rows = begin(database, "a"), sqlite.Connection.rows
 
     def watched(connection, sql, parameters=()):
         if "wal_checkpoint" in sql:
@@ -192,7 +192,7 @@ def test_the_log_is_only_ever_copied_off_the_loop_and_with_every_writer_shut_out
             shut_out.append(True)
         return rows(connection, sql, parameters)
 
-    monkeypatch.setattr(sqlite._Connection, "rows", watched)
+    monkeypatch.setattr(sqlite.Connection, "rows", watched)
     add(run, e.Perceived("look", "x" * 5_000_000))
     assert path.stat().st_size < 1_000_000  # SQLite would have copied it at that commit.
     shut_out.clear()

@@ -23,7 +23,7 @@ from surefoot.threads import in_thread
 
 async def writing(journal, name, scope=None):
     claim = await store_of(journal).claim(name, agent="desk", scope=scope, conversation=None)
-    writer = RunWriter(claim, [], None, None)
+    writer = RunWriter(store_of(journal), claim, [], None, None)
     writer.record("", e.Started("desk", "agent", "digest"))
     return writer
 

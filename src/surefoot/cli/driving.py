@@ -6,7 +6,7 @@ import signal
 import sys
 import uuid
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import typer
@@ -123,14 +123,14 @@ class TerminalRun:
             view.close()
             self._say_how(run_id)
 
-        complete = replace(complete, budget=self.launch.budget, origin=self.launch.origin, listen=listen)
+        complete = complete._replace(budget=self.launch.budget, origin=self.launch.origin, listen=listen)
         # What a tool prints must not spoil the answer on stdout.
         with (
             redirect_stdout(sys.stderr),
             LiveView(self._opening()) as view,
             on_signals(wind_down, last_words) as received,
         ):
-            running = asyncio.ensure_future(host.advance(self.agent, replace(complete, deltas=view.animated)))
+            running = asyncio.ensure_future(host.advance(self.agent, complete._replace(deltas=view.animated)))
             await asyncio.wait([running])
         if running.cancelled():
             self._leave(run_id, received[0] if received else signal.SIGINT)

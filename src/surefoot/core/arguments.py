@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal, InvalidOperation
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -73,6 +74,8 @@ def scalar(value: Any) -> Scalar:
     """A leaf in the form that rules compare: any number is a Decimal, and a date, enum or id is its JSON."""
     if value is None or type(value) in (str, bool, Decimal):
         return value  # type: ignore[no-any-return]
+    if type(value) is int:
+        return Decimal(value)
     if not isinstance(value, Decimal):
         value = to_jsonable_python(value)
     return Decimal(str(value)) if type(value) in (int, float) or isinstance(value, Decimal) else str(value)
@@ -117,7 +120,8 @@ def spelled(value: Scalar) -> str:
 
 
 def digest(*parts: str) -> str:
-    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()
+    as_json = f"[{', '.join(map(encode_basestring_ascii, parts))}]"  # What json.dumps gives, only quicker.
+    return hashlib.blake2b(as_json.encode(), digest_size=16).hexdigest()
 
 
 def fingerprint(name: str, arguments: Mapping[str, Any]) -> str:

@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from surefoot.core.arguments import number
 from surefoot.core.events import Ended
@@ -104,8 +105,7 @@ class Ceiling:
     owner: str = ""  # The path of the track that it limits.
 
 
-@dataclass(frozen=True, slots=True)
-class Allowance:
+class Allowance(NamedTuple):
     """The worst case of the next model call."""
 
     input: int
@@ -125,7 +125,10 @@ class Exhausted:
 
 
 def out_of_steps(ceilings: Sequence[Ceiling]) -> Exhausted | None:
-    return next((Exhausted(c, "steps") for c in ceilings if c.spend.steps >= c.budget.steps), None)
+    for ceiling in ceilings:
+        if ceiling.spend.steps >= ceiling.budget.steps:
+            return Exhausted(ceiling, "steps")
+    return None
 
 
 def steps_within(ceiling: Ceiling, step: Tokens, cost: Cost) -> float:
@@ -148,9 +151,6 @@ def _dearest(input: int, output: int, cost: Cost) -> Decimal:
 def allow(ceilings: Sequence[Ceiling], input: int, output: int, cost: Cost) -> Allowance | Exhausted:
     """Make room for `input`, and cap `output` to what every ceiling has left."""
 
-    def worst(output: int) -> Decimal:
-        return _dearest(input, output, cost)
-
     least, priced = min(LEAST_OUTPUT, output), False
     for ceiling in ceilings:
         budget, spend = ceiling.budget, ceiling.spend
@@ -159,9 +159,9 @@ def allow(ceilings: Sequence[Ceiling], input: int, output: int, cost: Cost) -> A
             if output < least:
                 return Exhausted(ceiling, "tokens")
         if budget.usd is not None:
-            priced = True
+            priced, worst = True, partial(_dearest, input, cost=cost)
             if worst(output) > (left := budget.usd - spend.usd):
                 output = bisect_right(range(output), left, key=worst) - 1
             if output < least:
                 return Exhausted(ceiling, "usd")
-    return Allowance(input, output, worst(output) if priced else cost(Tokens(input, output)))
+    return Allowance(input, output, _dearest(input, output, cost) if priced else cost(Tokens(input, output)))

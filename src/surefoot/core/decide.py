@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import NamedTuple
 
 from surefoot.core.arguments import digest
@@ -151,8 +150,9 @@ def halted(run: Run) -> Ended | None:
 
 def called_off(run: Run, path: str) -> Ended | None:
     """The same, or that the track lies in a step that its workflow has cancelled."""
-    cancelled = run.cancelled and any(within(path, step) for step in run.cancelled)
-    return halted(run) or (CANCELLED if cancelled else None)
+    if run.veto or run.stop:
+        return halted(run)
+    return CANCELLED if run.cancelled and any(within(path, step) for step in run.cancelled) else None
 
 
 def out_of_time(seconds: float) -> Ended:
@@ -177,36 +177,41 @@ def _unfinished(run: Run, track: Track) -> Command | None:
 
 def _next_call(track: Track, setup: Setup) -> Command:
     """Calls run in the order they were made. Neighbouring reads run together."""
-    calls = list(track.batch.values())
-    position = next(i for i, call in enumerate(calls) if not call.closed)
+    calls, position = list(track.batch.values()), 0
+    while calls[position].closed:
+        position += 1
     call, earlier = calls[position], calls[:position]
-    kind = setup.kinds.get(call.name, "unknown")
-
-    def problem(call: Call) -> Decline | None:
-        if call.refusal:
-            return Decline(call, "refused", f"Refused, so it was not run: {call.refusal}")
-        if any(other.ok and other.outcome and other.outcome.kind == "handoff" for other in earlier):
-            return Decline(call, "skipped", "Not run, because the task was handed to another agent.")
-        if call.flaw:
-            return Decline(call, "error", call.flaw)
-        if call.name not in setup.kinds and not _under_way(track, call):
-            names = ", ".join(setup.kinds) or "none"
-            return Decline(call, "error", f"There is no tool {call.name!r}. The tools are: {names}.")
-        if setup.kinds.get(call.name) != "read" and (cause := _setback(earlier)):
-            return Decline(call, "skipped", f"Not run, because {cause.name} before it did not succeed.")
-        return None
-
-    def concurrent(call: Call) -> bool:
-        return setup.kinds.get(call.name) in ("read", "agent") and not problem(call)
-
-    if not call.outcome and (decline := problem(call)):
+    if not call.outcome and (decline := _decline(call, earlier, track, setup)):
         return decline
-    together = takewhile(concurrent, calls[position:])
-    if reads := [other for other in together if not other.outcome and not other.request]:
+
+    reads = []
+    for other in calls[position:]:
+        is_read = setup.kinds.get(other.name) in ("read", "agent")
+        if not is_read or ((other is not call or call.outcome) and _decline(other, earlier, track, setup)):
+            break
+        if not other.outcome and not other.request:
+            reads.append(other)
+    if reads:
         return Read(reads)
     if call.request:
         return Wait(call.request)
-    return HandOff(call) if kind == "handoff" else Act(call)
+    return HandOff(call) if setup.kinds.get(call.name) == "handoff" else Act(call)
+
+
+def _decline(call: Call, earlier: Sequence[Call], track: Track, setup: Setup) -> Decline | None:
+    """Why the call cannot run after the `earlier` ones of its reply, if it cannot."""
+    if call.refusal:
+        return Decline(call, "refused", f"Refused, so it was not run: {call.refusal}")
+    if earlier and any(other.ok and other.outcome and other.outcome.kind == "handoff" for other in earlier):
+        return Decline(call, "skipped", "Not run, because the task was handed to another agent.")
+    if call.flaw:
+        return Decline(call, "error", call.flaw)
+    if call.name not in setup.kinds and not _under_way(track, call):
+        names = ", ".join(setup.kinds) or "none"
+        return Decline(call, "error", f"There is no tool {call.name!r}. The tools are: {names}.")
+    if earlier and setup.kinds.get(call.name) != "read" and (cause := _unsuccessful(earlier)):
+        return Decline(call, "skipped", f"Not run, because {cause.name} before it did not succeed.")
+    return None
 
 
 def _under_way(track: Track, call: Call) -> bool:
@@ -217,7 +222,7 @@ def _under_way(track: Track, call: Call) -> bool:
     )
 
 
-def _setback(calls: Sequence[Call]) -> Call | None:
+def _unsuccessful(calls: Sequence[Call]) -> Call | None:
     """The first call that later actions may have depended on, and that went wrong."""
     return next(
         (call for call in calls if not call.ok and call.outcome and call.outcome.kind != "read"), None
@@ -227,8 +232,9 @@ def _setback(calls: Sequence[Call]) -> Call | None:
 def _next_prompt(run: Run, track: Track, setup: Setup, limits: ModelLimits) -> Command:
     history, output = track.history, limits.max_output
     likely = history.likely_tokens(setup.fixed_bytes)
-    sizes = [setup.compact_at, limits.window and limits.window - min(output, limits.window // 4)]
-    limit = min(filter(None, sizes), default=None)
+    limit = setup.compact_at
+    if window := limits.window:
+        limit = min(limit or window, window - min(output, window // 4))
 
     rooms = [track.most_bytes] if track.most_bytes and history.bytes() > track.most_bytes else []
     if limit and likely > limit:
@@ -241,8 +247,8 @@ def _next_prompt(run: Run, track: Track, setup: Setup, limits: ModelLimits) -> C
         message = f"the instructions, tools and task alone are too long for {limits.name}"
         return Ended("failed", "model_error", f"{message}; shorten them, or use a model with a larger window")
 
-    if limits.window:
-        output = min(output, max(limits.window - likely, limits.window // 8))
+    if window:
+        output = min(output, max(window - likely, window // 8))
     allowance = allow(
         setup.ceilings, history.most_tokens(limits.name, setup.fixed_bytes), output, limits.cost
     )

@@ -39,17 +39,16 @@ def fold(records: Iterable[e.Record], past: EarlierTurns | None = None) -> Run:
 def apply(run: Run, record: e.Record, past: EarlierTurns | None = None) -> None:
     at, path, event = record
     run.began = run.began or at
-    if not run.last_at or isinstance(event, e.Woke):
+    if not run.last_at or type(event) is e.Woke:
         run.last_at = at
     elif at > run.last_at:  # A clock that is set back gives no time back.
         run.seconds += at - run.last_at
         run.last_at = at
-    if isinstance(event, e.Started):
+    if type(event) is e.Started:
         return _start(run, path, event, past if not path else None)
 
     track = run.tracks[path]
-    history = track.history
-    match event:
+    match event:  # The commonest come first.
         case e.Judged():
             _judge(run, track, event)
         case e.Prompted():
@@ -57,7 +56,7 @@ def apply(run: Run, record: e.Record, past: EarlierTurns | None = None) -> None:
             for spend in track.spends:
                 spend.steps += 1
                 spend.add(event.input, event.output, event.usd)
-        case e.Charged() | e.Unanswered():
+        case e.Charged():
             _charge(track, event)
         case e.Replied():
             _reply(track, event)
@@ -69,65 +68,15 @@ def apply(run: Run, record: e.Record, past: EarlierTurns | None = None) -> None:
             _close(run, track, call)
         case e.Intended():
             _intend(run, track.batch[event.call], event, at)
-        case e.Unsent():
-            call = track.batch[event.call]
-            call.action = call.action and call.action.before
-            run.open_action = call if call.action else None
-        case e.Saved() | e.Attempted() | e.Checked() | e.Settled():
+        case e.Evaluated() | e.LookedUp():
+            pass  # They are kept for replay, and change nothing.
+        case e.Settled() | e.Saved() | e.Attempted() | e.Checked():
             _progress(run, track, event)
-        case e.Reported():
-            if (action := run.open_action and run.open_action.action) and action.intent.key == event.key:
-                _resolve(action, event)
-            elif event.verdict == "done":
-                _count_late(run, event.key)
         case e.Called():
-            track.step, track.ended = (
-                track.step + 1,
-                None,
-            )  # A failed step is tried again by calling it again.
+            track.step += 1
+            track.ended = None  # A failed step is tried again by calling it again.
             call = _add_call(track, event.call)
             call.validated, call.remark = event.validated, event.remark
-        case e.Cancelled(undone=True):
-            del run.cancelled[path]
-        case e.Cancelled():
-            run.cancelled[path] = len(run.tracks[path.rpartition("/")[0]].children)
-        case e.Agreed():
-            run.agreed = event
-        case e.Instructed():
-            track.instructions = event.instructions
-            history.rewrite()
-        case e.Requested():
-            run.requests[event.id] = path, event
-            (track.batch[event.call] if event.call else track).request = event
-        case e.Answered():
-            _answer(run, event)
-        case e.Tasked():
-            track.task, history.goal = event.text, len(history.transcript)
-            track.attachments = event.attachments
-            history.add(User(event.text, event.attachments))
-        case e.Perceived():
-            track.perceived = True
-            history.perceived.add(len(history.transcript))
-            state = "Current state from" if event.ok else "Could not read"
-            history.add(User(f"{state} {event.tool}: {event.text}", event.attachments))
-            if event.ok and not event.cut:
-                run.evidence.append(
-                    Evidence(event.tool, event.text, event.structured, "{}", track.agent, path, at)
-                )
-        case e.Compacted():
-            history.compact(event, listed([*track.earlier, *run.done], event.room))
-            track.overflowed = False
-        case e.HandedOff():
-            track.handoffs[track.agent, event.agent] += 1
-            track.former.append(track.agent)
-            track.agent, track.instructions, track.perceived = event.agent, event.instructions, False
-            if event.task is not None:
-                track.task, history.transcript[history.goal] = event.task, User(event.task, track.attachments)
-            history.rewrite()
-        case e.StopAsked():
-            run.stop = event
-        case e.Woke():
-            run.ended = track.ended = None
         case e.Ended():
             track.ended = event if path or event.final else None
             if not path:
@@ -136,6 +85,61 @@ def apply(run: Run, record: e.Record, past: EarlierTurns | None = None) -> None:
                 for other in run.tracks.values():
                     other.rejections.clear()
                     other.overflowed = False
+        case e.Unanswered():
+            _uncharge(track, event)
+        case e.Unsent():
+            call = track.batch[event.call]
+            call.action = call.action and call.action.before
+            run.open_action = call if call.action else None
+        case e.Reported():
+            if (action := run.open_action and run.open_action.action) and action.intent.key == event.key:
+                _resolve(action, event)
+            elif event.verdict == "done":
+                _count_late(run, event.key)
+        case e.Cancelled(undone=True):
+            del run.cancelled[path]
+        case e.Cancelled():
+            run.cancelled[path] = len(run.tracks[path.rpartition("/")[0]].children)
+        case e.Agreed():
+            run.agreed = event
+        case e.Instructed():
+            track.instructions = event.instructions
+            track.history.rewrite()
+        case e.Requested():
+            run.requests[event.id] = path, event
+            (track.batch[event.call] if event.call else track).request = event
+        case e.Answered():
+            _answer(run, event)
+        case e.Tasked():
+            track.task, track.history.goal = event.text, len(track.history.transcript)
+            track.attachments = event.attachments
+            track.history.add(User(event.text, event.attachments))
+        case e.Perceived():
+            track.perceived = True
+            track.history.perceived.add(len(track.history.transcript))
+            state = "Current state from" if event.ok else "Could not read"
+            track.history.add(User(f"{state} {event.tool}: {event.text}", event.attachments))
+            if event.ok and not event.cut:
+                run.evidence.append(
+                    Evidence(event.tool, event.text, event.structured, "{}", track.agent, path, at)
+                )
+        case e.Compacted():
+            track.history.compact(event, listed([*track.earlier, *run.done], event.room))
+            track.overflowed = False
+        case e.HandedOff():
+            track.handoffs.append((track.agent, event.agent))
+            track.former.append(track.agent)
+            track.agent, track.instructions, track.perceived = event.agent, event.instructions, False
+            if event.task is not None:
+                track.task, track.history.transcript[track.history.goal] = (
+                    event.task,
+                    User(event.task, track.attachments),
+                )
+            track.history.rewrite()
+        case e.StopAsked():
+            run.stop = event
+        case e.Woke():
+            run.ended = track.ended = None
 
 
 def _start(run: Run, path: str, event: e.Started, past: EarlierTurns | None) -> None:
@@ -155,27 +159,29 @@ def _start(run: Run, path: str, event: e.Started, past: EarlierTurns | None) -> 
         track.history.rewrite()
 
 
-def _charge(track: Track, event: e.Charged | e.Unanswered) -> None:
+def _charge(track: Track, event: e.Charged) -> None:
     """Put what the call really cost in place of its worst case."""
+    worst, track.prompted, tokens = track.prompted, None, event.tokens
+    assert worst is not None
+    if tokens:
+        for spend in track.spends:
+            spend.add(worst.input, worst.output, worst.usd, -1)
+            spend.add(tokens.input, tokens.output, event.usd)
+    track.history.measured = (worst.model, tokens.input + tokens.output) if tokens else None
+    track.history.unmeasured = 0
+
+
+def _uncharge(track: Track, event: e.Unanswered) -> None:
+    """A call that failed is no step, since retries have a bound of their own. It may still have been billed."""
     worst, track.prompted = track.prompted, None
     assert worst is not None
     for spend in track.spends:
-        if isinstance(event, e.Unanswered):
-            spend.steps -= 1  # Retries have a bound of their own.
-            if not event.billed:
-                spend.add(worst.input, worst.output, worst.usd, -1)
-        elif event.tokens:
+        spend.steps -= 1
+        if not event.billed:
             spend.add(worst.input, worst.output, worst.usd, -1)
-            spend.add(event.tokens.input, event.tokens.output, event.usd)
-    history = track.history
-    if isinstance(event, e.Charged):
-        tokens = event.tokens
-        history.measured = (worst.model, tokens.input + tokens.output) if tokens else None
-        history.unmeasured = 0
-    else:
-        track.not_before[worst.model], track.overflowed = event.not_before, event.overflow
-        if event.overflow:
-            track.most_bytes = history.bytes() * 3 // 4
+    track.not_before[worst.model], track.overflowed = event.not_before, event.overflow
+    if event.overflow:
+        track.most_bytes = track.history.bytes() * 3 // 4
 
 
 def _reply(track: Track, event: e.Replied) -> None:
@@ -210,6 +216,8 @@ def _add_call(track: Track, made: ToolCall) -> Call:
 
 
 def _judge(run: Run, track: Track, event: e.Judged) -> None:
+    if not event.rulings:
+        return _allow(track, event.moment, track.batch.get(event.call))
     for ruling in event.rulings:
         if ruling.kind == "note":
             _tell(track, ruling.text)
@@ -305,8 +313,7 @@ def _count_late(run: Run, key: str) -> None:
     for track in run.tracks.values():
         for call in (*track.calls, *track.batch.values()):
             if call.action and call.action.intent.key == key and not call.action.done:
-                run.fingerprints.update(call.action.intent.marks)
-                run.repeats.update(call.action.intent.marks)
+                run.count_as_done(call.action.intent.marks)
 
 
 def _resolve(action: Action, said: e.Answered | e.Reported) -> None:
@@ -352,8 +359,7 @@ def _progress(run: Run, track: Track, event: e.Saved | e.Attempted | e.Checked |
                 other.perceived = False
             if event.done:
                 run.done.append(call)
-                run.fingerprints.update(marks := action.intent.marks)
-                run.repeats.update(marks)
+                run.count_as_done(action.intent.marks)
                 track.rejections.clear()
                 track.handoffs.clear()
 
@@ -368,18 +374,16 @@ def _tell(track: Track, text: str) -> None:
 
 def _close(run: Run, track: Track, call: Call) -> None:
     """Once a reply's last call is closed, its results join the history in the order of the calls."""
-    if not call.outcome or not call.closed:
+    if not (outcome := call.outcome) or call.request:
         return
     # A sub-agent's result is only a model's word, and a cut one was not seen whole.
-    if call.ok and call.outcome.kind in ("read", "action") and not call.outcome.cut:
+    if call.ok and outcome.kind in ("read", "action") and not outcome.cut:
         owner = run.owner_of(track)
-        read = (call.outcome.arguments or call.arguments) if call.outcome.kind == "read" else None
+        read = (outcome.arguments or call.arguments) if outcome.kind == "read" else None
         run.evidence.append(
-            Evidence(
-                call.name, call.text, call.outcome.structured, read, owner.agent, owner.path, run.last_at
-            )
+            Evidence(call.name, outcome.text, outcome.structured, read, owner.agent, owner.path, run.last_at)
         )
-    if not all(other.closed for other in track.batch.values()):
+    if len(track.batch) > 1 and not all(other.closed for other in track.batch.values()):
         return
     for call in track.batch.values():
         track.calls.append(call)

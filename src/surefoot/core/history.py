@@ -15,7 +15,9 @@ def size(message: Message) -> int:
     """Bytes, and so the most tokens that `message` can be. An attachment counts as its tokens."""
     text, extra = message.text, FRAMING
     if isinstance(message, Assistant):
-        text += message.thought + "".join(call.id + call.name + call.arguments for call in message.calls)
+        text += message.thought
+        for call in message.calls:
+            text += call.id + call.name + call.arguments
     else:
         text += message.call_id if isinstance(message, ToolResult) else ""
         for attachment in message.attachments:
@@ -43,10 +45,11 @@ class History:
     def add(self, message: Message) -> None:
         self.transcript.append(message)
         weight = size(message)
-        if not isinstance(message, Assistant) and message.attachments:
-            self.has_attachments = True
-        # The model's own words were counted as its output.
-        self.unmeasured += FRAMING * (1 + len(message.calls)) if isinstance(message, Assistant) else weight
+        if isinstance(message, Assistant):  # The model's own words were counted as its output.
+            self.unmeasured += FRAMING * (1 + len(message.calls))
+        else:
+            self.unmeasured += weight
+            self.has_attachments |= bool(message.attachments)
         if self._view is not None:
             self._view.append(message)
             self._bytes += weight

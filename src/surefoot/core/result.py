@@ -60,9 +60,8 @@ class Result(Generic[OutputT]):
     actions: list[Deed]
     requests: list[Request]
     message: str = ""  # Why it did not complete, in words.
-    caveat: str | None = (
-        None  # Set if its last action was not done, or it did none and the answer claims one.
-    )
+    # Set if its last action was not done, or if it did none and the answer claims one.
+    caveat: str | None = None
     findings: tuple[str, ...] = ()  # What guards noticed and let pass.
 
     def to_json(self) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """What a run's events add up to. Only the fold changes it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from surefoot.core import arguments
 from surefoot.core.action import Action
@@ -118,12 +118,11 @@ class Track:
     claim: str = ""  # What that answer says was done, when no action was.
     must_call: bool = False
     refusal: str = ""  # Why a guard or a person will not let it go on.
-    handoffs: Counter[tuple[str, str]] = field(default_factory=Counter)  # Since the last action.
+    handoffs: list[tuple[str, str]] = field(default_factory=list)  # From and to, since the last action.
     ended: Ended | None = None  # Set only when that is final.
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(NamedTuple):
     """A result that the model was shown, and that a policy may take arguments from."""
 
     tool: str
@@ -146,10 +145,10 @@ class Run:
     open_action: Call | None = None  # The one action whose outcome is not known yet.
     done: list[Call] = field(default_factory=list)
     fingerprints: set[str] = field(default_factory=set)  # Actions that would be repeats.
-    repeats: Counter[str] = field(default_factory=Counter)  # How often each of those has been done.
-    cancelled: dict[str, int] = field(
-        default_factory=dict
-    )  # Steps, with how many their workflow had by then.
+    repeats: dict[str, int] = field(default_factory=dict)  # How often each of those has been done.
+    repeats_changed: int = 0  # How often that has been added to.
+    # The steps that were cancelled, each with how many steps its workflow had by then.
+    cancelled: dict[str, int] = field(default_factory=dict)
     last_action: Call | None = None  # Whatever became of it.
     evidence: list[Evidence] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
@@ -165,6 +164,13 @@ class Run:
         if track is None or track.task is None or self.agreed:
             return False
         return bool(track.step or not (track.refusal or track.request or self.veto))
+
+    def count_as_done(self, marks: Iterable[str], times: int = 1) -> None:
+        """From here on, an action with one of these fingerprints is a repeat."""
+        self.repeats_changed += 1
+        for mark in marks:
+            self.fingerprints.add(mark)
+            self.repeats[mark] = self.repeats.get(mark, 0) + times
 
     def owner_of(self, track: Track) -> Track:
         """A workflow's direct call is under the workflow's rules. Any other track is under its own."""

@@ -1,6 +1,6 @@
 """What checks find, what guards say and what people answer."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -107,9 +107,8 @@ class Ruling:
         return f"{self.guard}:{self.rule}"
 
 
-def strictest(rulings: Iterable[Ruling]) -> tuple[Literal["allow", "ask", "reject", "stop"], str]:
+def strictest(rulings: Sequence[Ruling]) -> tuple[Literal["allow", "ask", "reject", "stop"], str]:
     """The ruling that wins, with every reason given for it."""
-    rulings = list(rulings)
     for kind in ("stop", "reject", "ask") if rulings else ():
         if reasons := [ruling.text or f"{ruling.guard} said so" for ruling in rulings if ruling.kind == kind]:
             return kind, "; ".join(dict.fromkeys(reasons))

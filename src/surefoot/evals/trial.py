@@ -1,7 +1,7 @@
 """One try of one case, in a journal of its own. Going on after an interruption is resuming its runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from surefoot import Approve, Budget, Journal, Reject, Result
@@ -84,7 +84,7 @@ class TrialRunner:
             if not (answers := dict(self._decisions(result, f"{_BY} {person}", later))):
                 break
             result = await advance(
-                self._agent, replace(options, task=None, run_id=result.run_id, answers=answers)
+                self._agent, options._replace(task=None, run_id=result.run_id, answers=answers)
             )
         return result
 

@@ -145,7 +145,7 @@ class Gate(Resumable[DepsT, str]):
         spec = replace(
             self._spec, tools=[*(tools | {call.name: stand_in}).values()], toolsets=(), guards=guards
         )
-        rested = await advance_to_rest(spec, store_for(self), replace(options, events=[e.Called(call)]))
+        rested = await advance_to_rest(spec, store_for(self), options._replace(events=[e.Called(call)]))
         if (seen := call_of(rested.run).outcome) and (seen.status != "ok" or (seen.withheld and not guards)):
             raise SurefootError(
                 f"that is no call of {call.name}: {one_line(seen.text.partition(chr(10))[0], 500)}"

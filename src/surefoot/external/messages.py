@@ -55,7 +55,7 @@ async def hear(
     listener = replace(
         spec, tools=(), toolsets=(), policy=Policy(), guards=guards, deps=spec.deps if guards else None
     )
-    rested = await advance_to_rest(listener, store, replace(options, task=checked_task(text)))
+    rested = await advance_to_rest(listener, store, options._replace(task=checked_task(text)))
     if not any(gate == spec.name for gate, _ in asked):
         return
     # Of several, another gate's are withdrawn too. Left alone, one would be confirmed when that gate hears this.
@@ -92,4 +92,4 @@ async def catch_up(spec: AgentSpec, store: Store, options: RunOptions, history: 
         new = await store.read(partial(store.calls.missing, [*messages]))
         for run_id, (text, answers) in messages.items():
             if run_id in new:
-                await hear(spec, store, replace(options, run_id=run_id), text, answers=answers)
+                await hear(spec, store, options._replace(run_id=run_id), text, answers=answers)

@@ -62,7 +62,7 @@ def call_of(run: Run) -> Call:
 
 
 def outcome_of(
-    run_id: str, run: Run, ended: Ended, tool: Tool | None, attachments: list[Attachment]
+    run_id: str, run: Run, ended: Ended, tool: Tool | None, attachments: list[Attachment], told: Sequence[int]
 ) -> Outcome:
     call = call_of(run)
     requests = [] if ended.final else [request_of(run_id, event) for _, event in run.requests.values()]
@@ -88,6 +88,7 @@ def outcome_of(
         attachments=attachments,
         run_id=run_id,
         _call=call,
+        _told=told,
     )
 
 

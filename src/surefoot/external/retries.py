@@ -75,7 +75,7 @@ class Incoming:
         except BaseException:
             await untell(self.store, self.told)
             raise
-        return replace(outcome, _told=self.told)
+        return outcome
 
     async def _read(self) -> Outcome:
         known = await self._candidates(None)
@@ -223,12 +223,12 @@ class Incoming:
         return await self.store.read(lambda: calls.candidates(self._key, self.marks, self.call.id, since))
 
     async def _start(self, *events: e.Event) -> Rested:
-        return await advance_to_rest(self.spec, self.store, replace(self.options, events=events))
+        return await advance_to_rest(self.spec, self.store, self.options._replace(events=events))
 
     async def _resume(self, run_id: str) -> Rested:
         while True:
             with suppress(RunBusy):  # Reads have no queue, so another caller may have this one just now.
-                return await advance_to_rest(self.spec, self.store, replace(self.options, run_id=run_id))
+                return await advance_to_rest(self.spec, self.store, self.options._replace(run_id=run_id))
             await asyncio.sleep(_BUSY_PAUSE)
 
     async def _outcome(self, rested: Rested) -> Outcome:
@@ -237,7 +237,7 @@ class Incoming:
             if data := await self.store.call(partial(self.store.blobs.get, ref.digest)):
                 attachments.append(Attachment(data, name=ref.name))
         tool = self.toolbox.tools.get(self.call.name)
-        return outcome_of(rested.run_id, rested.run, rested.ended, tool, attachments)
+        return outcome_of(rested.run_id, rested.run, rested.ended, tool, attachments, self.told)
 
     @property
     def _key(self) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from surefoot import clock
 from surefoot.core import events as e
@@ -15,6 +15,7 @@ from surefoot.journal.writer import RunWriter
 from surefoot.policy.policy import expires_after
 
 TOO_FEW = "approvers"  # The rule of a ruling that asks for more approvers.
+_ALLOWED = {moment: e.Judged(moment) for moment in get_args(Moment)}
 
 
 def request_id() -> str:
@@ -31,6 +32,9 @@ def record_rulings(
     **binding: Any,
 ) -> str:
     """Journal the guards' rulings, with a request if they ask for a person. Returns the one that wins."""
+    if not rulings:
+        caller.record(e.Judged(moment, call) if call else _ALLOWED[moment])
+        return "allow"
     caller.record(e.Judged(moment, call, tuple(rulings)))
     verdict, why = strictest(rulings)
     if verdict == "ask":

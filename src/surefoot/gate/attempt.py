@@ -17,7 +17,7 @@ from surefoot.gate.spans import tool_span
 from surefoot.journal.codec import storable
 from surefoot.journal.database import Lock
 from surefoot.secrets import cause_of
-from surefoot.threads import in_thread
+from surefoot.threads import in_thread, is_async
 from surefoot.tools.generators import is_deferred, is_unstarted, wraps_generator
 from surefoot.tools.tool import Tool
 
@@ -102,11 +102,7 @@ class Attempt:
                 return list(value) if is_deferred(value) else value
 
         try:
-            value = (
-                entered()
-                if inspect.iscoroutinefunction(self._tool.callee.function)
-                else await in_thread(entered)
-            )
+            value = entered() if is_async(self._tool.callee.function) else await in_thread(entered)
             if inspect.isawaitable(value):
                 with self:
                     value = await value

@@ -1,7 +1,6 @@
 """Decides whether a call may run: its arguments, then the policy and the guards, then the user and a person."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -40,7 +39,7 @@ async def authorize(caller: Caller, call: Call, tool: Tool) -> BoundCall | None:
     if tool.kind == "action":
         decision = await policies.decide(caller, bound)
         rulings += [*decision.rulings, *approvals.shortfall(caller, bound)]
-        bound = replace(bound, reservation=decision.reservation)
+        bound = bound._replace(reservation=decision.reservation)
         if decision.confirmation is not None and not _confirmed(caller, bound, decision.confirmation):
             confirmation = decision.confirmation
     if guarded:  # Guards get values of their own, so that none can change what the function will see.
@@ -123,6 +122,8 @@ def approved(bound: BoundCall, ruling: Ruling) -> bool:
 
 def record_rulings(caller: Caller, bound: BoundCall, rulings: Sequence[Ruling]) -> str:
     """Journal the rulings that the approval does not cover. A new request covers the old grounds too."""
+    if not rulings:
+        return approvals.record_rulings(caller, "call", (), {}, call=bound.call.id)
     uncovered = [ruling for ruling in rulings if not approved(bound, ruling)]
     asks = {(ruling.guard, ruling.rule) for ruling in uncovered if ruling.kind == "ask"}
     too_few = ("approval", approvals.TOO_FEW) in asks  # Then others have yet to see every reason.
@@ -170,7 +171,7 @@ async def ask_ahead(caller: Caller) -> None:
         except ToolError:
             return
         decision = await policies.decide(caller, bound, record=False)
-        bound = replace(bound, reservation=decision.reservation)
+        bound = bound._replace(reservation=decision.reservation)
         rulings = [*decision.rulings, *await _ledger_rulings(caller, bound)]
         if (verdict := strictest(rulings)[0]) == "reject":
             return

@@ -1,10 +1,8 @@
 """Validates a call's arguments, always from what was given, and never from a dump of an earlier result."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from surefoot.core import events as e
 from surefoot.core.arguments import fingerprint
@@ -17,11 +15,10 @@ from surefoot.tools.signature import Arguments, FunctionSignature
 from surefoot.tools.tool import Tool
 from surefoot.tools.values import edited
 
-_IMMUTABLE = (str, int, float, bool, Decimal, type(None))
+_IMMUTABLE = {str, int, float, bool, Decimal, type(None)}
 
 
-@dataclass(frozen=True)
-class BoundCall:
+class BoundCall(NamedTuple):
     """A call with validated arguments, and the approval that stands for exactly those, if one does."""
 
     call: Call
@@ -31,7 +28,7 @@ class BoundCall:
     edited: bool = False
     reservation: Reservation | None = None  # What the policies ask of the ledger, once they have ruled.
 
-    @cached_property
+    @property
     def proposal(self) -> Proposal:
         return proposal(self.tool, self.arguments)
 
@@ -54,9 +51,12 @@ class BoundCall:
 
     def copy(self) -> "BoundCall":
         """With equal values that share no object that could be changed with these."""
-        if all(type(value) in _IMMUTABLE for value in self.arguments.values.values()):
-            return replace(self, arguments=replace(self.arguments, values=dict(self.arguments.values)))
-        return replace(self, arguments=bind(self.tool, *_source(self.arguments.json, self.arguments.exact)))
+        own = self.arguments
+        if _IMMUTABLE.issuperset(map(type, own.values.values())):
+            copied = Arguments(dict(own.values), own.plain, own.json, own.exact, own.asked)
+        else:
+            copied = bind(self.tool, *_source(own.json, own.exact))
+        return self._replace(arguments=copied)
 
 
 def proposal(tool: Tool, arguments: Arguments) -> Proposal:
@@ -115,7 +115,7 @@ def bind_edit(shown: BoundCall, fresh: BoundCall, edit: dict[str, Any]) -> Bound
             given.get(name, value), before.get(name), fresh.arguments.json.get(name), value
         )
     untouched = {name: value for name, value in validated.items() if name not in changes}
-    return replace(shown, arguments=bind(shown.tool, given | changes, untouched))
+    return shown._replace(arguments=bind(shown.tool, given | changes, untouched))
 
 
 def _source(args: dict[str, Any], exact: e.Exact | None) -> tuple[dict[str, Any], dict[str, Any]]:

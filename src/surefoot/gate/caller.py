@@ -38,9 +38,8 @@ class Caller:
     has_tool: Callable[[str, Tool], bool] | None = None
     memo: dict[Any, Any] = field(default_factory=dict)  # The guards' and the policy's caches.
 
-    @property
-    def run(self) -> Run:
-        return self.writer.run
+    def __post_init__(self) -> None:
+        self.run: Run = self.writer.run
 
     @property
     def conversation(self) -> Conversation | None:

@@ -33,7 +33,7 @@ _FINDINGS: dict[type, Any] = {Done: "done", Failed: "failed", Pending: "pending"
 async def act(caller: Caller, call: Call) -> e.Ended | None:
     """Returns why the run has to wait for this action's outcome, or for another's, if it has to."""
     async with caller.one_action:
-        repeats = caller.run.repeats.total()
+        repeats = caller.run.repeats_changed
         if call.action:
             bound: BoundCall | None = _as_intended(caller, call, call.action.intent)
         elif other := caller.run.open_action:
@@ -48,7 +48,7 @@ async def act(caller: Caller, call: Call) -> e.Ended | None:
         if bound is None:
             return None
         if caller.substitute:
-            bound = replace(bound, tool=caller.substitute(bound.tool))
+            bound = bound._replace(tool=caller.substitute(bound.tool))
         runner = ActionRunner(caller, bound, repeats)
         return await uninterrupted(runner.run(), runner.leave)
 
@@ -84,7 +84,7 @@ def _now() -> rules.Now:
 class ActionRunner:
     caller: Caller
     bound: BoundCall
-    repeats: int  # The run's count when the call was authorized. A late report raises it.
+    repeats: int  # The run's `repeats_changed` when the call was authorized. A late report raises it.
     seen: rules.Observation = field(default_factory=rules.Observation)
     attempt: Attempt | None = None  # The latest, if this driver made it.
     returned: Any = None
@@ -212,7 +212,7 @@ class ActionRunner:
     def _withheld(self, first: bool) -> bool:
         """Whether the function must not be called now. A cancelled step may still resend what it has begun."""
         run = self.caller.run
-        if first and run.repeats.total() != self.repeats:
+        if first and run.repeats_changed != self.repeats:
             return True  # It has to be authorized again.
         return self.leaving or bool(called_off(run, self.call.path) if first else halted(run))
 

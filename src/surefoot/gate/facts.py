@@ -66,7 +66,7 @@ def done_record(call: Call) -> dict[str, Any]:
 
 def repeats_in(run: Run, marks: set[str]) -> int | None:
     """How often the action with these fingerprints was done, or None if this would be no repeat."""
-    return max(run.repeats[mark] for mark in marks) if marks & run.fingerprints else None
+    return max(run.repeats.get(mark, 0) for mark in marks) if marks & run.fingerprints else None
 
 
 def found_by(event: e.LookedUp) -> Found:

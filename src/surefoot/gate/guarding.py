@@ -26,6 +26,15 @@ class Judgement(NamedTuple):
 
 
 def view(caller: Caller, moment: Moment, call: Proposal | None = None, thought: str = "") -> RunView[Any]:
+    if call is None and not thought:  # Then it holds nothing that changes from step to step.
+        if (RunView, moment) not in caller.memo:
+            caller.memo[RunView, moment] = _view(caller, moment, None, "")
+        kept: RunView[Any] = caller.memo[RunView, moment]
+        return kept
+    return _view(caller, moment, call, thought)
+
+
+def _view(caller: Caller, moment: Moment, call: Proposal | None, thought: str) -> RunView[Any]:
     claim = caller.writer.claim
     return RunView(
         run_id=claim.name,
@@ -54,12 +63,11 @@ async def run_guards(
 ) -> Judgement:
     if not (guards := watching(caller.toolbox.guards[moment], call)):
         return Judgement((), subject)
+    # A guard that is not pure may take long, or die. Before the task is stored, there is nothing to lose.
     if moment != "input" and not all(guard.pure for guard in guards):
-        await (
-            caller.writer.flush()
-        )  # A guard may take long, or die. Before the task, there is nothing to lose.
-    rulings, value = await ask_each(guards, view(caller, moment, call, thought), subject, validate)
-    return Judgement(redacted(caller, rulings), value)
+        await caller.writer.flush()
+    judgement = await ask_each(guards, view(caller, moment, call, thought), subject, validate)
+    return judgement._replace(rulings=redacted(caller, judgement.rulings)) if judgement.rulings else judgement
 
 
 def redacted(caller: Caller, rulings: Sequence[Ruling]) -> tuple[Ruling, ...]:
@@ -82,7 +90,9 @@ async def ask_each(
             else:
                 async with limit:
                     said = await invoke(guard.function, run, subject)
-            for verdict in said if isinstance(said, list | tuple) else () if said is None else (said,):
+            if said is None:
+                continue
+            for verdict in said if isinstance(said, (list, tuple)) else (said,):
                 if isinstance(verdict, Replace):
                     if validate is None:
                         raise ValueError("only an input, a result or an output can be replaced")

@@ -19,7 +19,8 @@ from surefoot.gate.facts import RunFacts, decimal_paths, found_by, repeats_in
 from surefoot.gate.guarding import redacted
 from surefoot.gate.reads import call_read
 from surefoot.gate.results import MAX_KEPT, as_text
-from surefoot.gate.turns import IndexedTurns, RecordedTurns, update_index
+from surefoot.gate.turns import IndexedTurns, RecordedTurns, Vouches, update_index
+from surefoot.journal.conversations import Conversation
 from surefoot.policy.facts import ActionCall, Decision, Found, LookUp
 from surefoot.policy.names import tool_named
 from surefoot.policy.policy import spans_conversation
@@ -44,6 +45,7 @@ async def decide(caller: Caller, bound: BoundCall, *, record: bool = True) -> De
     action = ActionCall(call.name, arguments.plain, call.written)
     made: dict[tuple[Tool | None, int, str], Found] = {}  # Two policies may need the same one.
     decisions: list[Decision] = []
+    queries = caller.writer.claim.conversation is not None  # Then a rule may read the journal.
     for owner in owners:
         if owner.toolbox.policy.rules.looks_back:
             await catch_up(owner)
@@ -54,7 +56,7 @@ async def decide(caller: Caller, bound: BoundCall, *, record: bool = True) -> De
             owner.toolbox.policy.evaluate, action, facts_of(owner).facts(now, repeats, looked_up)
         )
         while isinstance(
-            needed := await caller.writer.store.read(evaluate) if caller.conversation else evaluate(), LookUp
+            needed := await caller.writer.store.read(evaluate) if queries else evaluate(), LookUp
         ):
             tool = tool_named(needed.tool, owner.toolbox.known)
             if (key := (tool, id(owner.deps), needed.args)) not in made:
@@ -135,18 +137,18 @@ def facts_of(owner: Caller) -> RunFacts:
     if RunFacts not in owner.memo:
         vouches, conversation = _OwnTools(owner), owner.conversation
         earlier: EarlierFacts | None = None
+        hint = None
         if spans(owner):
             earlier = IndexedTurns(conversation, vouches) if conversation else RecordedTurns()
-
-        @cache
-        def seen_earlier() -> Provenance:
-            turns = RecordedTurns.read(conversation.runs(_HINT_TURNS) if conversation else ())
-            return Provenance("", replace(turns, vouches=vouches))
-
-        hint = seen_earlier if conversation and not earlier else None
+        elif conversation:
+            hint = cache(partial(_seen_earlier, conversation, vouches))
         owner.memo[RunFacts] = RunFacts(owner.run, owner.writer.claim.scope, vouches, earlier, hint)
     facts: RunFacts = owner.memo[RunFacts]
     return facts
+
+
+def _seen_earlier(conversation: Conversation, vouches: Vouches) -> Provenance:
+    return Provenance("", replace(RecordedTurns.read(conversation.runs(_HINT_TURNS)), vouches=vouches))
 
 
 @dataclass
@@ -154,9 +156,8 @@ class _OwnTools:
     """A source is the declaring agent's own tool, whoever called it, and never another tool of that name."""
 
     owner: Caller
-    foreign: dict[tuple[str, str], None] = field(
-        default_factory=dict
-    )  # The agents and tools it has set aside.
+    # The agents and tools that it has set aside.
+    foreign: dict[tuple[str, str], None] = field(default_factory=dict)
 
     def __call__(self, evidence: Evidence) -> bool:
         owner, toolbox = self.owner, self.owner.toolbox

@@ -1,8 +1,8 @@
 """Calls a read's function. That is safe to repeat, so a passing error is retried."""
 
 import asyncio
-import inspect
 from functools import partial
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any
 
 from surefoot import clock
@@ -33,9 +33,8 @@ async def call_read(caller: Caller, tool: Tool, arguments: Arguments, call_id: s
     keywords = callee.keywords(caller.context(), arguments.values) if callee.context else arguments.values
     pauses = iter(BACKOFF)
     if call_id and caller.run.tracks[""].started.kind == "call":
-        caller.writer.flush_soon(
-            1
-        )  # No model's reply can be lost, so a quick read is stored with its result.
+        # No model's reply can be lost, so a quick read is stored together with its result.
+        caller.writer.flush_soon(1)
     else:
         await caller.writer.flush()
     while True:
@@ -43,7 +42,11 @@ async def call_read(caller: Caller, tool: Tool, arguments: Arguments, call_id: s
         try:
             with tool_span(caller, tool, call_id, arguments.json) as span:
                 async with limit:
-                    value = await _collected(await invoke(callee.function, **keywords))
+                    value = await invoke(callee.function, **keywords)
+                    if isinstance(value, GeneratorType):
+                        value = await in_thread(partial(collect, value))
+                    elif isinstance(value, AsyncGeneratorType):
+                        value = await collect_async(value)
                 return span.returned(value) if span else value
         except ToolError:
             raise
@@ -57,12 +60,6 @@ async def call_read(caller: Caller, tool: Tool, arguments: Arguments, call_id: s
             if (pause := next(pauses, None)) is None:
                 raise ToolError(f"{tool.name} failed {len(BACKOFF) + 1} times: {cause}") from None
         await clock.sleep(pause)
-
-
-async def _collected(value: Any) -> Any:
-    if inspect.isgenerator(value):
-        return await in_thread(partial(collect, value))
-    return await collect_async(value) if inspect.isasyncgen(value) else value
 
 
 def _transient(error: BaseException, tool: Tool) -> bool:

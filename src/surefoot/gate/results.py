@@ -17,14 +17,13 @@ from surefoot.core.messages import AttachmentRef
 from surefoot.core.state import Call
 from surefoot.core.verdicts import Ruling, strictest
 from surefoot.gate import approvals
-from surefoot.gate.binding import BoundCall
+from surefoot.gate.binding import BoundCall, proposal
 from surefoot.gate.caller import Caller
 from surefoot.gate.guarding import run_guards
-from surefoot.guards.view import Proposal
 from surefoot.secrets import describe
 from surefoot.text import well_formed
 from surefoot.tools.rendering import render
-from surefoot.tools.signature import JsonText, explain
+from surefoot.tools.signature import Arguments, JsonText, explain
 from surefoot.tools.tool import Tool
 from surefoot.tools.values import exact_for
 
@@ -42,7 +41,7 @@ def close(caller: Caller, call: Call, status: e.CallStatus, why: str) -> None:
 
 async def observe(caller: Caller, bound: BoundCall, value: Any) -> None:
     """Close a call that returned `value`."""
-    outcome, rulings = await examine(caller, bound.tool, bound.proposal, value, bound.call.id)
+    outcome, rulings = await examine(caller, bound.tool, bound.arguments, value, bound.call.id)
     if rulings or caller.toolbox.guards["result"]:
         approvals.record_rulings(caller, "result", rulings, {"result": outcome.text}, call=bound.call.id)
     if bound.tool.kind == "read" and (arguments := _without_defaults(bound)) != bound.call.arguments:
@@ -52,21 +51,17 @@ async def observe(caller: Caller, bound: BoundCall, value: Any) -> None:
 
 def _without_defaults(bound: BoundCall) -> str:
     """One spelling for the arguments of a read, so that a policy knows which older result this one replaces."""
-    fields = bound.tool.signature.schema.get("properties", {})
-    chosen = {
-        name: value
-        for name, value in bound.arguments.json.items()
-        if name in bound.call.given and not _is_default(value, fields.get(name))
-    }
-    return bound.call.arguments if chosen == bound.call.given else canonical(chosen)
-
-
-def _is_default(value: Any, field: Any) -> bool:
-    return isinstance(field, dict) and "default" in field and value == field["default"]
+    fields, given, chosen = bound.tool.signature.schema.get("properties", {}), bound.call.given, {}
+    for name, value in bound.arguments.json.items():
+        field = fields.get(name)
+        is_default = isinstance(field, dict) and "default" in field and value == field["default"]
+        if name in given and not is_default:
+            chosen[name] = value
+    return bound.call.arguments if chosen == given else canonical(chosen)
 
 
 async def examine(
-    caller: Caller, tool: Tool, proposal: Proposal, value: Any, call_id: str = ""
+    caller: Caller, tool: Tool, arguments: Arguments, value: Any, call_id: str = ""
 ) -> tuple[e.Observed, tuple[Ruling, ...]]:
     """The result as it will be journaled, and what the guards said of it. Nothing is recorded here."""
     observed = partial(e.Observed, call_id, kind=tool.kind)
@@ -74,12 +69,12 @@ async def examine(
     try:
         value = _validated(tool, value)
         if caller.toolbox.guards["result"]:
-            used = None if caller.typed_results else tool.max_chars
-            proposal, validate = replace(proposal, _shown=used), partial(_validated, tool)
-            rulings, value = await run_guards(caller, "result", value, call=proposal, validate=validate)
-        verdict, why = strictest(rulings)
-        if verdict in ("reject", "stop"):
-            return withheld(observed(""), why), rulings
+            shown = None if caller.typed_results else tool.max_chars
+            call, validate = replace(proposal(tool, arguments), _shown=shown), partial(_validated, tool)
+            rulings, value = await run_guards(caller, "result", value, call=call, validate=validate)
+            verdict, why = strictest(rulings)
+            if verdict in ("reject", "stop"):
+                return withheld(observed(""), why), rulings
         text, structured, attachments = _rendered(tool, value)
     except ValueError as error:
         why = caller.error_text(f"it does not fit the tool's return type ({error})")

@@ -67,6 +67,8 @@ def keeps_failing(calls: Sequence[Outcome]) -> list[Outcome]:
 
     Other tools may have been called between. A step in which the tool also succeeded is no failure.
     """
+    if len(calls) < FAILURES or (calls[-1].ok and calls[-2].step != calls[-1].step):
+        return []
     latest = takewhile(lambda call: call.step == calls[-1].step, reversed(calls))
     for name in dict.fromkeys(call.name for call in latest if not call.ok):
         own = filter(None, ([call for call in step if call.name == name] for step in _latest_steps(calls)))

@@ -13,8 +13,8 @@ from surefoot.core.budget import Usage
 from surefoot.core.reservation import Reservation, SpendCap
 from surefoot.core.verdicts import Ruling
 from surefoot.errors import RunBusy, SurefootError
-from surefoot.journal import contents, ledger, spend, windows
-from surefoot.journal.codec import decode
+from surefoot.journal import contents, ledger, spend, stops, windows
+from surefoot.journal.codec import decode, encode
 from surefoot.journal.database import Database, Lock
 from surefoot.journal.projection import Appender
 from surefoot.journal.runs import is_pruned, read_events
@@ -45,9 +45,11 @@ class Batch(NamedTuple):
     usage: Usage
     last: Intent | ModelCall | None = None
     contents: Mapping[str, bytes | str] = {}  # Blobs and policies, by digest.
+    durable: bool = False  # It holds an intent or saved facts, so it is synced to disk.
 
 
 class Written(NamedTuple):
+    run: int  # Its row's id.
     events: int  # How many the run has after it.
     stop: e.StopAsked | None  # If one is waiting.
     reports: list[e.Reported]  # Those that are waiting.
@@ -60,7 +62,7 @@ class Claim:
 
     database: Database
     name: str
-    id: int = 0
+    id: int = 0  # Of its row. A claim that was deferred has none until its first write.
     fence: int = 0
     agent: str = ""
     scope: str | None = None
@@ -91,36 +93,34 @@ class Claim:
         return sorted(events, key=lambda event: getattr(event, "verdict", "") == "done")
 
     def write(self, transaction: Transaction, batch: Batch) -> Written:
-        """Append atomically. Once the transaction is committed, the caller sets `count`."""
+        """Append atomically. Once the transaction is committed, the caller sets `id` and `count`."""
         if self.pid != os.getpid():
             raise SurefootError(
                 f"run {self.name} was begun before this process was forked, and is its parent's"
             )
         records, last = batch.records, batch.last
-        for action in sorted(_ledgers_changed(transaction, batch)):
-            ledger.lock(transaction, action)
+        if self.database.shared:
+            _lock_ledgers(transaction, batch)
         at = last.record.at if last else records[-1].at if records else clock.now()
-        reservation = last.reservation if isinstance(last, Intent) else None
-        if reservation and not any(type(record.event) in (e.Settled, e.Unsent) for record in records):
-            windows.read_ahead(transaction, reservation.action, reservation.scope)
-        stop, reported = self._fence(transaction, at, batch.usage)
+        run = self.id or self._add_deferred(transaction, records)
+        stop, reported = self._fence(transaction, run, at, batch.usage)
+
         for digest, content in batch.contents.items():
             if isinstance(content, str):
                 contents.keep_policy(transaction, digest, content)
             else:
-                contents.keep_blob(transaction, self.id, digest, content)
-        appender = Appender(transaction, self.id, self.scope, self.count, reported)
+                contents.keep_blob(transaction, run, digest, content)
+        appender = Appender(transaction, run, self.scope, self.count, reported)
         if records:
             appender.append(records)
-        waiting = "SELECT body FROM reports WHERE run = ? AND waiting = 1"
-        reports = (
-            [decode("Reported", body) for (body,) in transaction.rows(waiting, (self.id,))]
-            if reported
-            else []
-        )
-        if (refused := self._refusal(transaction, last, stop, reports) if last else None) is None and last:
+
+        reports, refused = [], None
+        if reported:
+            waiting = transaction.rows("SELECT body FROM reports WHERE run = ? AND waiting = 1", (run,))
+            reports = [decode("Reported", body) for (body,) in waiting]
+        if last and (refused := self._refusal(transaction, run, last, stop, reports)) is None:
             appender.append([last.record])
-        return Written(appender.count, stop, reports, refused)
+        return Written(run, appender.count, stop, reports, refused)
 
     def release(self) -> None:
         try:
@@ -129,7 +129,7 @@ class Claim:
         except SurefootError:
             pass  # A row with no events is harmless, and the error that led here matters more.
         finally:
-            self.database.claims.discard(self)
+            self.database.claims.discard(id(self))
             for lock in self.locks:
                 lock.release()
 
@@ -183,7 +183,30 @@ class Claim:
 
     def hold(self, row: Row) -> None:
         self.id, self.fence, self.agent, self.scope, self.conversation = row
-        self.database.claims.add(self)
+        self.database.claims.add(id(self))
+
+    def defer(self) -> None:
+        """In place of `enter`, for a new call through a gate: its first write adds the run, which saves a commit.
+
+        Nobody else knows the run's name, which is random, until then.
+        """
+        self.hold((0, 1, self.agent, self.scope, self.conversation))
+
+    def _add_deferred(self, transaction: Transaction, records: Sequence[e.Record]) -> int:
+        began, last = records[0].at, records[-1].event
+        transaction.execute(
+            "INSERT INTO runs (name, agent, scope, conversation, created, updated) VALUES (?, ?, ?, ?, ?, ?)",
+            (self.name, self.agent, self.scope, self.conversation, began, began),
+        )
+        run: int = transaction.rows("SELECT id FROM runs WHERE name = ?", (self.name,))[0][0]
+        transaction.wrote("run", run)
+        if not (type(last) is e.Ended and last.final):
+            if not self.locks:
+                self._lock(f"run:{self.name}", f"run {self.name}")
+            # Whoever has stopped the conversation since the call began did not find this run.
+            if stop := stops.conversation_stop(transaction, self.scope, str(self.conversation)):
+                stops.leave(transaction, run, encode(stop)[1], clock.now())
+        return run
 
     def _erase(self, transaction: Transaction) -> None:
         """It was refused before its first event, so it never was a run."""
@@ -194,24 +217,27 @@ class Claim:
             contents.drop_blobs(transaction, [self.id])
             transaction.removed("run", self.name)
 
-    def _fence(self, transaction: Transaction, at: float, usage: Usage) -> tuple[e.StopAsked | None, bool]:
+    def _fence(
+        self, transaction: Transaction, run: int, at: float, usage: Usage
+    ) -> tuple[e.StopAsked | None, bool]:
         """Hold the run's row. Returns the stop that is waiting, and whether the run has ever had a report."""
         usd = None if usage.usd is None else str(usage.usd)
         touch = (
             "UPDATE runs SET updated = ?, steps = ?, input_tokens = ?, output_tokens = ?, usd = ?"
             " WHERE id = ? AND fence = ?"
         )
-        row = (at, usage.steps, usage.input_tokens, usage.output_tokens, usd, self.id, self.fence)
+        row = (at, usage.steps, usage.input_tokens, usage.output_tokens, usd, run, self.fence)
         if transaction.update(touch + " AND stop IS NULL AND reported = 0", row):  # Usually, this is all.
             return None, False
         if not transaction.change(touch, row):
             raise RunBusy(f"run {self.name} was taken over by another driver; leave it to that one")
-        [(stop, reported)] = transaction.rows("SELECT stop, reported FROM runs WHERE id = ?", (self.id,))
+        [(stop, reported)] = transaction.rows("SELECT stop, reported FROM runs WHERE id = ?", (run,))
         return decode("StopAsked", stop) if stop else None, bool(reported)
 
     def _refusal(
         self,
         transaction: Transaction,
+        run: int,
         last: Intent | ModelCall,
         stop: e.StopAsked | None,
         reports: list[e.Reported],
@@ -225,18 +251,20 @@ class Claim:
             return []
         if last.reservation:
             return ledger.reserve(
-                transaction, self.id, self.conversation, event, last.reservation, at, last.blocks
+                transaction, run, self.conversation, event, last.reservation, at, last.blocks
             )
         return None
 
 
-def _ledgers_changed(transaction: Transaction, batch: Batch) -> set[str]:
-    actions = (
-        {batch.last.reservation.action}
-        if isinstance(batch.last, Intent) and batch.last.reservation
-        else set()
-    )
+def _lock_ledgers(transaction: Transaction, batch: Batch) -> None:
+    """Where writers run side by side, take the lock of each action whose entries the batch will change."""
+    reservation = batch.last.reservation if isinstance(batch.last, Intent) else None
+    actions, settles = {reservation.action} if reservation else set(), False
     for _, _, event in batch.records:
+        settles |= type(event) in (e.Settled, e.Unsent)
         if (type(event) is e.Settled and not event.done) or (type(event) is e.Unsent and event.first):
             actions.add(ledger.action_of(transaction, event.key) or "")
-    return actions
+    for action in sorted(actions):
+        ledger.lock(transaction, action)
+    if reservation and not settles:
+        windows.read_ahead(transaction, reservation.action, reservation.scope)

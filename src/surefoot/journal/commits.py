@@ -5,29 +5,17 @@ import contextvars
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from surefoot.journal.transaction import RolledBack, Transaction, WouldBlock
+from surefoot.journal.transaction import Transaction, WouldBlock
 from surefoot.threads import Pool
 
 T = TypeVar("T")
-Write = Callable[..., AbstractContextManager[Transaction]]
+Transact = Callable[..., Any]  # `Database.transact`.
 
 _MOST = 200  # Writes in one transaction, so that other processes get their turn.
-_TRIES = 4
-
-
-def transact(write: Write, work: Callable[[Transaction], T], **options: bool) -> T:
-    for _ in range(_TRIES - 1):
-        try:
-            with write(**options) as transaction:
-                return work(transaction)
-        except RolledBack:
-            continue
-    with write(**options) as transaction:
-        return work(transaction)
 
 
 class QueuedWrite(Generic[T]):
@@ -63,45 +51,45 @@ class Commits:
         self._lanes: dict[Hashable, deque[QueuedWrite[Any]]] = {}
         self._gathered: dict[asyncio.AbstractEventLoop, list[QueuedWrite[Any]]] = {}
 
-    def on_a_thread(self, write: Write, jobs: Sequence[QueuedWrite[Any]], lane: Hashable) -> None:
+    def on_a_thread(self, transact: Transact, jobs: Sequence[QueuedWrite[Any]], lane: Hashable) -> None:
         with self._guard:
             if lane not in self._lanes:
-                self._threads.start(partial(self._drain, write, lane))
+                self._threads.start(partial(self._drain, transact, lane))
                 self._lanes[lane] = deque()
             self._lanes[lane].extend(jobs)
 
-    def on_the_loop(self, write: Write, job: QueuedWrite[Any]) -> None:
+    def on_the_loop(self, transact: Transact, job: QueuedWrite[Any]) -> None:
         """Commit it in place, with whatever else this turn of the loop hands over."""
         loop = asyncio.get_running_loop()
         if loop not in self._gathered:
             self._gathered[loop] = []
-            loop.call_soon(self._commit_gathered, write, loop)
+            loop.call_soon(self._commit_gathered, transact, loop)
         self._gathered[loop].append(job)
 
-    def hurry(self, write: Write) -> None:
+    def hurry(self, transact: Transact) -> None:
         """For a caller that is about to block a loop, or has left one: no write may be waiting for its turn."""
         for loop in list(self._gathered):
             if jobs := self._gathered.pop(loop, None) if _is_ours(loop) else None:
-                self.on_a_thread(write, jobs, "")
+                self.on_a_thread(transact, jobs, "")
 
-    def _commit_gathered(self, write: Write, loop: asyncio.AbstractEventLoop) -> None:
+    def _commit_gathered(self, transact: Transact, loop: asyncio.AbstractEventLoop) -> None:
         jobs = self._gathered.pop(loop, [])
         for start in range(0, len(jobs), _MOST):
             batch = jobs[start : start + _MOST]
-            _commit(write, batch, wait=False)
+            _commit(transact, batch, wait=False)
             blocked = [job for job in batch if isinstance(job.error, WouldBlock)]
             _finish([job for job in batch if not isinstance(job.error, WouldBlock)], loop)
             if blocked:
-                self.on_a_thread(write, blocked, "")
+                self.on_a_thread(transact, blocked, "")
 
-    def _drain(self, write: Write, lane: Hashable) -> None:
+    def _drain(self, transact: Transact, lane: Hashable) -> None:
         with self._guard:
             waiting = self._lanes[lane]
             jobs = [waiting.popleft() for _ in range(min(len(waiting), _MOST))]
-        _commit(write, jobs, wait=True)
+        _commit(transact, jobs, wait=True)
         with self._guard:
             if waiting:
-                self._threads.start(partial(self._drain, write, lane))
+                self._threads.start(partial(self._drain, transact, lane))
             else:
                 del self._lanes[lane]
         _finish(jobs)
@@ -111,7 +99,7 @@ def _is_ours(loop: asyncio.AbstractEventLoop) -> bool:
     return loop is asyncio._get_running_loop() or not loop.is_running()
 
 
-def _commit(write: Write, jobs: list[QueuedWrite[Any]], *, wait: bool) -> None:
+def _commit(transact: Transact, jobs: list[QueuedWrite[Any]], *, wait: bool) -> None:
     """Give each job its value or its error."""
     working = False
 
@@ -123,11 +111,11 @@ def _commit(write: Write, jobs: list[QueuedWrite[Any]], *, wait: bool) -> None:
         working = False
 
     try:
-        transact(write, work, durable=any(job.durable for job in jobs), wait=wait)
+        transact(work, durable=any(job.durable for job in jobs), wait=wait)
     except BaseException as error:
         if working and len(jobs) > 1 and isinstance(error, Exception):  # The fault may be one job's alone.
             for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :]):
-                _commit(write, half, wait=wait)
+                _commit(transact, half, wait=wait)
         else:
             for job in jobs:
                 job.error = error

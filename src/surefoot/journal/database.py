@@ -5,19 +5,19 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
-from weakref import WeakSet
 
 from surefoot.errors import SurefootError
-from surefoot.journal.commits import Commits, QueuedWrite, transact
+from surefoot.journal.commits import Commits, QueuedWrite
 from surefoot.journal.schema import FORMAT
-from surefoot.journal.transaction import Reader, Row, Transaction, WouldBlock
+from surefoot.journal.transaction import Reader, RolledBack, Row, Transaction, WouldBlock
 from surefoot.threads import Pool
 
 __all__ = ["FORMAT", "Database", "Lock", "Row", "Transaction", "WouldBlock"]
 
 T = TypeVar("T")
 THREADS = 8  # For reading, and as many again for writing, however many runs there are.
-_CROWD = 8
+_CROWD = 8  # Live runs, from which on their writes are gathered.
+_TRIES = 4
 
 
 class Lock(Protocol):
@@ -62,6 +62,10 @@ class Database(Reader):
     @abstractmethod
     def close(self) -> None: ...
 
+    def is_ready(self) -> bool:
+        """Whether a write would need no network, and no upgrade or other preparation first."""
+        return False
+
     def is_locked(self, name: str) -> bool:
         if lock := self.lock(name):
             lock.release()
@@ -69,25 +73,32 @@ class Database(Reader):
 
     def transact(self, work: Callable[[Transaction], T], *, durable: bool = False, wait: bool = True) -> T:
         """Run `work` in a transaction of its own. It may be repeated, so it must change nothing else."""
-        return transact(self.write, work, durable=durable, wait=wait)
+        tries = _TRIES
+        while True:
+            try:
+                with self.write(durable=durable, wait=wait) as transaction:
+                    return work(transaction)
+            except RolledBack:
+                if not (tries := tries - 1):
+                    raise
 
     def submit(
         self, work: Callable[[Transaction], T], *, durable: bool = False, lane: str = ""
     ) -> QueuedWrite[T]:
         """The same on another thread, in one commit with whatever waits in the same `lane`."""
         job = QueuedWrite(work, durable)
-        self._commits.on_a_thread(self.write, [job], (lane or job) if self.shared else "")
+        self._commits.on_a_thread(self.transact, [job], (lane or job) if self.shared else "")
         return job
 
     def submit_brief(self, work: Callable[[Transaction], T]) -> QueuedWrite[T]:
         """`submit`, from an event loop, for a write that needs no sync. It takes a thread only if it has to wait."""
         if self.shared:
             return self.submit(work)
-        self._commits.on_the_loop(self.write, job := QueuedWrite(work, False))
+        self._commits.on_the_loop(self.transact, job := QueuedWrite(work, False))
         return job
 
     def block_for(self, job: QueuedWrite[Any]) -> None:
-        self._commits.hurry(self.write)
+        self._commits.hurry(self.transact)
         with job.unfinished:
             pass
 
@@ -100,7 +111,7 @@ class Database(Reader):
         return self._threads.run(function)
 
     def _reset_threads(self) -> None:
-        self.claims: WeakSet[Any] = WeakSet()
+        self.claims: set[int] = set()  # The ids of the `Claim`s that are held here.
         self._commits, self._threads = Commits(THREADS), Pool(THREADS)
 
     def _require_known(self, format: int) -> int:

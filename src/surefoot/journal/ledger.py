@@ -58,7 +58,7 @@ class Ledger:
 
     def matching(self, scope: str | None, conversation: str, marks: Iterable[str]) -> list[Entry]:
         """The conversation's actions whose intent has one of these as `fingerprint` or `asked`, oldest first."""
-        settings = self._reader.settings()
+        settings = self._reader.salted()
         talk = entries.conversation_marks(settings, scope, conversation)
         if not (salted := [salted for mark in set(marks) if mark for salted in settings.marks(mark)]):
             return []
@@ -67,7 +67,7 @@ class Ledger:
 
     def open_in(self, scope: str | None, conversation: str) -> list[Entry]:
         """The conversation's actions whose outcome is not known yet, oldest first."""
-        talk = entries.conversation_marks(self._reader.settings(), scope, conversation)
+        talk = entries.conversation_marks(self._reader.salted(), scope, conversation)
         return self._entries([f"actions.conversation IN ({slots(talk)}) AND settled = 1e18"], talk)
 
     def entry(self, key: str) -> Entry | None:

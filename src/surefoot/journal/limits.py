@@ -22,9 +22,8 @@ class Fullness:
     action: str
     of: Cap | Total
     used: Decimal
-    doubtful: Decimal = Decimal(
-        0
-    )  # More that may belong to it, from before an argument was added or renamed.
+    # More that may belong to it, from before an argument was added or renamed.
+    doubtful: Decimal = Decimal(0)
     lost: int = 0  # Earlier actions whose amount is not known.
 
     @property

@@ -79,8 +79,10 @@ class FileLocks:
 
     def _held_by_format_1(self, mark: str) -> bool:
         """Surefoot 0.1.0 locks a file for each name, and may still be in the middle of an action."""
+        if not os.access(path := f"{self._folder}/{mark}", os.F_OK):  # As is usual.
+            return False
         try:
-            descriptor = os.open(f"{self._folder}/{mark}", os.O_RDONLY)
+            descriptor = os.open(path, os.O_RDONLY)
         except FileNotFoundError:
             return False
         try:

@@ -69,7 +69,7 @@ class _Transaction(Transaction):
     """Statements whose results nobody waits for are held back, and sent in one message with the next query."""
 
     def __init__(self, connect: Callable[[list[Statement]], Cursor], *, read_settings: bool = True) -> None:
-        super().__init__()
+        self.changes = []
         self._connect, self._read_settings = connect, read_settings
         self._cursor: Cursor | None = None
         self._held: list[Statement] = []
@@ -301,9 +301,8 @@ class PostgreSQL(Database):
                 if (format := self._read_format(connection)) < FORMAT:
                     _upgrade(transaction, format)
                 if key and not transaction.settings().audit:
-                    transaction.execute(
-                        "LOCK TABLE settings"
-                    )  # Every write reads it, so this waits for them all.
+                    # Every write reads the settings, so this waits for them all.
+                    transaction.execute("LOCK TABLE settings")
                     audit.begin(transaction, key, self.name)
                 transaction.change("COMMIT")
             self._format, self._ready_for = FORMAT, key

@@ -29,24 +29,23 @@ class Appender:
     reported: bool = False  # Some action of the run has had a report.
 
     def append(self, records: Sequence[e.Record]) -> None:
-        rows = [
-            (self.run, seq, r.at, r.path, *encode(r.event)) for seq, r in enumerate(records, self.count + 1)
-        ]
+        rows, projected = [], []
+        for seq, record in enumerate(records, self.count + 1):
+            at, path, event = record
+            rows.append((self.run, seq, at, path, *encode(event)))
+            if type(event) in _PROJECTED or (type(event) in _SPENDING and self.transaction.settings().spend):
+                projected.append((seq, record))
         self.transaction.many(
             "INSERT INTO events (run, seq, at, path, kind, body) VALUES (?, ?, ?, ?, ?, ?)", rows
         )
-        for seq, record in enumerate(records, self.count + 1):
-            if type(record.event) in _PROJECTED:
-                self._project(seq, record)
-        self.transaction.wrote("event", self.run, self.count, self.count + len(records))
-        self.count += len(records)
+        for seq, record in projected:
+            self._project(seq, record)
+        self.transaction.wrote("event", self.run, self.count, self.count + len(rows))
+        self.count += len(rows)
 
     def _project(self, seq: int, record: e.Record) -> None:
         transaction, run = self.transaction, self.run
         match record.event:
-            case e.Prompted() | e.Charged() | e.Unanswered():
-                if transaction.settings().spend:
-                    spend.follow(transaction, run, self.scope, seq, record)
             case e.Tasked(text=text) if not record.path:
                 transaction.execute(
                     "UPDATE runs SET task = ? WHERE id = ?", (excerpt(text, TASK_PREVIEW), run)
@@ -80,6 +79,8 @@ class Appender:
                 ledger.release(transaction, key, self.scope, begun=False)
             case e.Settled(key=key, done=done):
                 self._settle(key, done, record.at)
+            case e.Prompted() | e.Charged() | e.Unanswered():
+                spend.follow(transaction, run, self.scope, seq, record)
 
     def _settle(self, key: str, done: bool, at: float) -> None:
         """A report may have come in after the driver last looked. If either says done, the action counts."""
@@ -99,10 +100,8 @@ class Appender:
             )
 
 
-_PROJECTED = {
-    *(e.Prompted, e.Charged, e.Unanswered, e.Tasked, e.Called, e.Woke, e.Ended),
-    *(e.Requested, e.Answered, e.Reported, e.Unsent, e.Settled),
-}
+_PROJECTED = {e.Tasked, e.Called, e.Woke, e.Ended, e.Requested, e.Answered, e.Reported, e.Unsent, e.Settled}
+_SPENDING = {e.Prompted, e.Charged, e.Unanswered}  # These are projected only once some run has had a cap.
 
 
 def from_outside(transaction: Transaction, run: int, scope: str | None, records: Sequence[e.Record]) -> None:

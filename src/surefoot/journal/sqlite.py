@@ -3,27 +3,27 @@
 import os
 import random
 import sqlite3
-import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from surefoot.errors import SurefootError
 from surefoot.journal import audit, schema
 from surefoot.journal.database import Database, Lock
 from surefoot.journal.locks import FileLocks, ProcessLocks
 from surefoot.journal.schema import FORMAT
+from surefoot.journal.sqlite_connection import Connection, adopt_after_unseen_fork, databases
 from surefoot.journal.transaction import Reader, RolledBack, Row, Settings, Transaction, WouldBlock
 from surefoot.journal.upgrade import upgrade
 
 APPLICATION_ID = 0x53524654  # "SRFT"
 PATIENCE = 30.0  # Seconds to wait for another writer.
-FORK_PATIENCE = 1.0  # Seconds that a fork waits for a transaction to end, before it is rolled back.
-WAL_BYTES = 16 << 20  # How far the log grows between checkpoints.
+WAL_BYTES = 4 << 20  # How far the log grows between checkpoints. Reusing it is cheaper than growing it.
+_CROWDED = 4  # Times as far, while so many runs are live that a checkpoint's syncs would hold them all up.
 _LOOK_EVERY = 16  # Commits between looks at its size.
 _IDLE_READERS = 2
 
@@ -38,62 +38,27 @@ _FIXES = {
 }
 
 
-class _Connection(Reader):
-    def __init__(self, path: Path | None) -> None:
-        self.path, self.pid = path, os.getpid()
-        self.turn = threading.RLock()  # Held for a transaction.
-        self.use = threading.RLock()  # Held for a statement.
-        self.raw: sqlite3.Connection | None = None
-        self.aside: sqlite3.Connection | None = None  # A journal in memory, from a fork until its next use.
-        self.durable, self.format = False, 0
-        self.ready_for: object = None  # The audit key for which the journal was prepared.
-        self.last_settings: Settings | None = None
-        with _forking:
-            _connections.add(self)
-
-    def open(self) -> None:
-        with self.use:
-            if not self.raw:
-                self.raw, self.aside = self.aside, None
-            if not self.raw:
-                self.raw = sqlite3.connect(
-                    self.path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False
-                )
-
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        with self.use:
-            return (self.raw or self.lost()).execute(sql, parameters).fetchall()
-
-    def lost(self) -> NoReturn:
-        raise RolledBack(f"journal {self.path}: a fork interrupted a transaction, which changed nothing")
-
-    def roll_back(self) -> None:
-        with self.use:
-            if self.raw and self.raw.in_transaction:
-                with suppress(sqlite3.Error):
-                    self.raw.rollback()
-
-    def close(self) -> None:
-        with self.use:
-            if raw := self.raw or self.aside:
-                raw.close()
-            self.raw = self.aside = self.ready_for = self.last_settings = None
-            self.durable, self.format = False, 0
-
-    def close_for_fork(self) -> None:
-        """Whatever transaction it is in finds it gone, and is rolled back."""
-        self.roll_back()
-        kept, self.raw, self.aside = self.raw or self.aside, None, None
-        if kept and self.path:
-            kept.close()
-        self.close()
-        self.aside = None if self.path else kept
-
-
 class _Transaction(Transaction):
-    def __init__(self, connection: _Connection, instant: bool = False) -> None:
-        super().__init__(instant, connection.last_settings)
-        self._connection, self.used = connection, False
+    """One that has begun. Leaving its block commits it or rolls it back, and gives up the writer's turn."""
+
+    def __init__(self, database: "SQLite", connection: Connection, key: bytes, instant: bool = False) -> None:
+        self._database, self._connection, self.key = database, connection, key
+        self.instant, self.changes, self.used = instant, [], False
+
+    def __enter__(self) -> Transaction:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self._database._end(self, error)
+
+    def update(self, sql: str, parameters: Sequence[Any]) -> int:
+        """Settings are only ever added. So if there are as many as at the last commit, they are the same."""
+        if not self._settings and (last := self._connection.last_settings):
+            unchanged = f"{sql} AND (SELECT count(*) FROM settings) = {last.count}"
+            if changed := self.change(unchanged, parameters):
+                self._settings = last
+                return changed
+        return self.change(sql, parameters)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         self.used = True
@@ -125,13 +90,14 @@ class SQLite(Database):
         # Resolved, so that every spelling of the path, and a later chdir, lead to the same locks.
         self.path = None if path == ":memory:" else Path(path).expanduser().resolve()
         self._locks = FileLocks(f"{self.path}-locks") if self.path else ProcessLocks()
-        self._writer = _Connection(self.path)
-        self._readers: list[_Connection] = []  # The idle ones. No read waits for another.
+        self._writer = Connection(self.path)
+        self._readers: list[Connection] = []  # The idle ones. No read waits for another.
         self._wal, self._checkpoint_at = f"{self.path}-wal", WAL_BYTES
         self._commit_count, self._log_is_full = count(), False
+        self._key = b""  # The audit key, as of the latest claim or the latest write that could wait.
         self._reset_threads()
         weakref.finalize(self, _close, self._writer, self._readers)
-        _databases.add(self)
+        databases.add(self)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._reading() as reader:
@@ -168,9 +134,10 @@ class SQLite(Database):
             finally:
                 reader.roll_back()
 
-    @contextmanager
-    def write(self, *, durable: bool = False, wait: bool = True) -> Iterator[Transaction]:
-        writer, key = self._writer, audit.key() if self.path else b""
+    def write(self, *, durable: bool = False, wait: bool = True) -> AbstractContextManager[Transaction]:
+        if wait:
+            self._read_key()
+        writer, key = self._writer, self._key
         self._require_own_process()
         if not writer.turn.acquire(wait):
             raise WouldBlock
@@ -183,21 +150,48 @@ class SQLite(Database):
                 writer.rows("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
                 writer.durable = durable
             _patiently(writer, "BEGIN IMMEDIATE", wait=wait)
-            transaction = _Transaction(writer, not wait)
-            yield transaction
-            if transaction.used:
-                settings = transaction.settings()
-                if settings.audit:
-                    audit.extend(transaction, key, self.name)
-                writer.rows("COMMIT")
-                writer.last_settings = settings
-                if next(self._commit_count) % _LOOK_EVERY == 0:
-                    self._log_is_full = self._wal_bytes() > self._checkpoint_at
-        except (sqlite3.Error, OSError) as error:
-            raise self._error(error) from None
+            return _Transaction(self, writer, key, not wait)
+        except BaseException as error:
+            self._abort(error)
+            raise
+
+    def _end(self, transaction: _Transaction, failure: BaseException | None) -> None:
+        if failure is not None or not transaction.used:
+            return self._abort(failure)
+        writer = self._writer
+        try:
+            settings = transaction.settings()
+            if settings.audit:
+                audit.extend(transaction, transaction.key, self.name)
+            writer.rows("COMMIT")
+            writer.last_settings = settings
+            if next(self._commit_count) % _LOOK_EVERY == 0:
+                most = max(self._checkpoint_at, WAL_BYTES * _CROWDED if self.is_crowded else 0)
+                self._log_is_full = self._wal_bytes() > most
+        except BaseException as error:
+            self._abort(error)
+            raise
+        writer.turn.release()
+
+    def _abort(self, cause: BaseException | None) -> None:
+        """Roll back, and give up the writer's turn. If the cause is the database's, raise it in our words."""
+        try:
+            self._writer.roll_back()
         finally:
-            writer.roll_back()
-            writer.turn.release()
+            self._writer.turn.release()
+        if isinstance(cause, sqlite3.Error | OSError):
+            raise self._error(cause) from None
+
+    def is_ready(self) -> bool:
+        self._read_key()
+        return self._writer.ready_for == self._key
+
+    def _read_key(self) -> None:
+        self._key = audit.key() if self.path else b""
+
+    def salted(self) -> Settings:
+        """A file's salts never change once it has been prepared."""
+        return (self.path and self._writer.last_settings) or self.settings()
 
     def lock(self, name: str, *, takeover: bool = False) -> Lock | None:
         try:
@@ -226,13 +220,13 @@ class SQLite(Database):
             writer.rows(f"PRAGMA journal_size_limit = {WAL_BYTES}")
 
     @contextmanager
-    def _reading(self) -> Iterator[_Connection | None]:
+    def _reading(self) -> Iterator[Connection | None]:
         """A connection that knows the journal's format, or None if there is no file."""
         self._require_own_process()
         try:
             reader = self._readers.pop() if self.path else self._writer
         except IndexError:
-            reader = _Connection(self.path)
+            reader = Connection(self.path)
         try:
             with reader.turn:
                 if not reader.raw and self.path and not self.path.exists():
@@ -250,7 +244,7 @@ class SQLite(Database):
             elif self.path:
                 reader.close()
 
-    def _read_format(self, connection: _Connection) -> int:
+    def _read_format(self, connection: Connection) -> int:
         """0 if the file is empty. Raises if it is anything else but a journal that we can use."""
         [(application, version, tables)] = _patiently(
             connection,
@@ -284,7 +278,7 @@ class SQLite(Database):
             writer.durable = True
             if writer.format < FORMAT or (key and not writer.settings().audit):
                 _patiently(writer, "BEGIN IMMEDIATE")
-                transaction = _Transaction(writer)
+                transaction = _Transaction(self, writer, key)
                 if (format := self._read_format(writer)) < FORMAT:  # Another process may have got here first.
                     _upgrade(transaction, format)
                 audit.begin(transaction, key, self.name)
@@ -317,13 +311,11 @@ class SQLite(Database):
         self._writer.roll_back()
 
     def _require_own_process(self) -> None:
-        if self.path and self._writer.pid != os.getpid():
-            if any(connection.raw for connection in _connections):
-                raise SurefootError(
-                    f"journal {self.name}: this process was forked behind Python's back with a journal open, so"
-                    " SQLite's locks would not hold; first use it after the fork (in uWSGI, set lazy-apps)"
-                )
-            _after_fork_in_child()
+        if self._writer.pid != os.getpid() and self.path and not adopt_after_unseen_fork():
+            raise SurefootError(
+                f"journal {self.name}: this process was forked behind Python's back with a journal open, so"
+                " SQLite's locks would not hold; first use it after the fork (in uWSGI, set lazy-apps)"
+            )
 
     def _error(self, error: sqlite3.Error | OSError) -> SurefootError:
         if isinstance(error, OSError):
@@ -351,7 +343,7 @@ def _upgrade(transaction: Transaction, format: int) -> None:
     transaction.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def _close(writer: _Connection, readers: list[_Connection]) -> None:
+def _close(writer: Connection, readers: list[Connection]) -> None:
     for connection in (*readers, writer) if writer.pid == os.getpid() else ():
         with connection.turn:
             connection.close()
@@ -362,7 +354,7 @@ def _code(error: sqlite3.Error) -> str:
 
 
 def _patiently(
-    connection: _Connection, sql: str, parameters: Sequence[Any] = (), *, wait: bool = True
+    connection: Connection, sql: str, parameters: Sequence[Any] = (), *, wait: bool = True
 ) -> list[Row]:
     """SQLite's own busy handler backs off so far that one of many writers can starve, and is deaf to Ctrl-C."""
     deadline = None
@@ -376,40 +368,3 @@ def _patiently(
         if not wait:
             raise WouldBlock
         time.sleep(random.uniform(0.0005, 0.005))
-
-
-# No connection to a file may cross a fork. SQLite counts a process's locks in memory, so a child that inherited
-# one would believe that it held locks, even for connections that it opened later, while it held none.
-_connections: weakref.WeakSet[_Connection] = weakref.WeakSet()
-_databases: weakref.WeakSet[SQLite] = weakref.WeakSet()
-_forking, _held_for_fork = threading.RLock(), ExitStack()
-
-
-def _before_fork() -> None:
-    deadline = time.monotonic() + FORK_PATIENCE
-    _forking.acquire()
-    for connection in list(_connections):
-        if connection.turn.acquire(timeout=max(0, deadline - time.monotonic())):
-            _held_for_fork.callback(connection.turn.release)
-        _held_for_fork.enter_context(connection.use)
-        connection.close_for_fork()
-
-
-def _after_fork_in_parent() -> None:
-    _held_for_fork.close()
-    _forking.release()
-
-
-def _after_fork_in_child() -> None:
-    global _forking
-    _forking = threading.RLock()
-    _held_for_fork.pop_all()
-    for connection in _connections:
-        connection.pid, connection.turn, connection.use = os.getpid(), threading.RLock(), threading.RLock()
-    for database in _databases:
-        database._reset_threads()
-
-
-os.register_at_fork(
-    before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
-)

@@ -9,7 +9,7 @@ from surefoot.journal.database import Database
 from surefoot.journal.entries import conversation_marks
 from surefoot.journal.projection import from_outside
 from surefoot.journal.runs import FINAL, UNSETTLED, is_live, read_events
-from surefoot.journal.transaction import Transaction
+from surefoot.journal.transaction import Reader, Transaction
 
 
 def stop(database: Database, run: int, name: str, by: str | None, why: str) -> None:
@@ -20,9 +20,7 @@ def stop(database: Database, run: int, name: str, by: str | None, why: str) -> N
         now = clock.now()
         # This holds the run's row. So a driver that claims it from here on loads it after this transaction.
         transaction.execute("UPDATE runs SET fence = fence WHERE id = ?", (run,))
-        sql = f"UPDATE runs SET stop = ?, stopped = ? WHERE id = ? AND stop IS NULL AND NOT {FINAL}"
-        if transaction.change(sql, (body, now, run)):
-            transaction.wrote("stop", run)
+        leave(transaction, run, body, now)
         found = transaction.rows(
             f"SELECT scope, stop FROM runs WHERE id = ? AND NOT {FINAL} AND NOT {UNSETTLED}", (run,)
         )
@@ -30,6 +28,13 @@ def stop(database: Database, run: int, name: str, by: str | None, why: str) -> N
             _end(transaction, run, found[0][0], decode("StopAsked", found[0][1]), now)
 
     database.transact(write, durable=True)
+
+
+def leave(transaction: Transaction, run: int, body: str, now: float) -> None:
+    """Put a stop in the run's inbox, unless it has one or is over."""
+    sql = f"UPDATE runs SET stop = ?, stopped = ? WHERE id = ? AND stop IS NULL AND NOT {FINAL}"
+    if transaction.change(sql, (body, now, run)):
+        transaction.wrote("stop", run)
 
 
 def stop_conversation(
@@ -54,11 +59,11 @@ def stop_conversation(
             stop(database, run, name, by, why)
 
 
-def conversation_stop(database: Database, scope: str | None, conversation: str) -> e.StopAsked | None:
-    if not database.glance("SELECT 1 FROM stopped_conversations LIMIT 1"):  # As is usual.
+def conversation_stop(reader: Reader, scope: str | None, conversation: str) -> e.StopAsked | None:
+    if not reader.glance("SELECT 1 FROM stopped_conversations LIMIT 1"):  # As is usual.
         return None
-    marks = conversation_marks(database.settings(), scope, conversation)
-    rows = database.among("SELECT stop FROM stopped_conversations WHERE conversation IN", marks)
+    marks = conversation_marks(reader.salted(), scope, conversation)
+    rows = reader.among("SELECT stop FROM stopped_conversations WHERE conversation IN", marks)
     return next((decode("StopAsked", body) for (body,) in rows), None)
 
 

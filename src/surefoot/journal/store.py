@@ -117,14 +117,18 @@ class Store:
         create: bool = True,
         takeover: bool = False,
         turn: bool = True,
+        defer: bool = False,
     ) -> Claim:
         """Take a run, new or old, in one transaction, or raise RunBusy. If this raises, nothing stays claimed.
 
         `takeover` is for a caller that knows the last driver to be lost, though it may still hold its lock.
         A conversation is never taken over, since another of its turns may be the holder. With `turn=False`
-        it is not held at all, and other runs of it may go on beside this one.
+        it is not held at all, and other runs of it may go on beside this one. `defer` allows `Claim.defer`.
         """
         claim = Claim(self._database, name, agent=agent, scope=scope, conversation=conversation)
+        if self._database.is_ready() and defer:
+            claim.defer()
+            return claim
         enter = partial(claim.enter, origin=origin, create=create, takeover=takeover, turn=turn)
 
         async def in_turn() -> None:

@@ -70,6 +70,10 @@ class Reader(ABC):
     def settings(self) -> Settings:
         return settings_from(tuple(self.glance(SETTINGS)))
 
+    def salted(self) -> Settings:
+        """`settings`, for a caller that only makes marks with them. That may save a query."""
+        return self.settings()
+
     def among(self, sql: str, values: Sequence[Any], *before: Any) -> Iterator[Row]:
         """Run a query that ends in `IN`, for any number of values. `before` are its other parameters."""
         for start in range(0, len(values), _BATCH):
@@ -88,11 +92,9 @@ class Removed(NamedTuple):
 
 
 class Transaction(Reader):
-    def __init__(self, instant: bool = False, last_settings: Settings | None = None) -> None:
-        self.instant = instant  # It runs on an event loop, so long work has to raise WouldBlock.
-        self.changes: list[tuple[Any, ...]] = []
-        self._settings: Settings | None = None
-        self._last_settings = last_settings
+    instant = False  # It runs on an event loop, so long work has to raise WouldBlock.
+    changes: list[tuple[Any, ...]]  # For the audit chain.
+    _settings: Settings | None = None
 
     @abstractmethod
     def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
@@ -124,14 +126,7 @@ class Transaction(Reader):
         return self._settings
 
     def update(self, sql: str, parameters: Sequence[Any]) -> int:
-        """`change`, for an UPDATE that ends in a condition. It also saves the query for the settings."""
-        if (last := self._last_settings) and not self._settings:
-            self._last_settings = None
-            if changed := self.change(
-                f"{sql} AND (SELECT count(*) FROM settings) = ?", (*parameters, last.count)
-            ):
-                self._settings = last
-                return changed
+        """`change`, for an UPDATE that ends in a condition. That may save the query for the settings."""
         return self.change(sql, parameters)
 
     def add_setting(self, name: str, value: str) -> None:

@@ -18,7 +18,7 @@ from surefoot.journal.commits import QueuedWrite
 from surefoot.journal.contents import digest_of
 from surefoot.journal.feed import Event, publish
 from surefoot.journal.store import Store
-from surefoot.journal.transaction import WouldBlock
+from surefoot.journal.transaction import RolledBack, WouldBlock
 from surefoot.secrets import describe
 from surefoot.threads import uninterrupted
 
@@ -31,18 +31,19 @@ class RunWriter:
 
     def __init__(
         self,
+        store: Store,
         claim: Claim,
         records: Sequence[e.Record],
         past: EarlierTurns | None,
         listen: Callable[[Event], None] | None,
     ) -> None:
-        self.claim, self.past, self.listen = claim, past, listen
-        self.store = Store(claim.database)
+        self.store, self.claim, self.past, self.listen = store, claim, past, listen
         self.run = fold(records, past)
         self.rested = self.run.ended  # How the last driver left it.
         self.recorded = self.stored = 0  # By this driver.
         # After one failed write, memory is ahead of the disk for good.
         self.broken: SurefootError | None = None
+        self._last_saved = 0  # What `recorded` was at the latest `Saved`.
         self._queue: list[e.Record] = []
         self._unheard: deque[tuple[int, Event]] = deque()
         self._contents: dict[str, bytes | str] = {}
@@ -53,14 +54,17 @@ class RunWriter:
         self._taken: set[tuple[str, str]] = set()  # The reports that this driver has recorded.
 
     def record(self, path: str, event: e.Event) -> None:
-        if type(event) is e.Reported:
+        if type(event) is e.Saved:
+            self._last_saved = self.recorded + 1
+        elif type(event) is e.Reported:
             if (event.key, event.verdict) in self._taken:  # It waits in the inbox until this is flushed.
                 return
             self._taken.add((event.key, event.verdict))
-        record = e.Record(clock.now(), path, event)
-        self._queue.append(record)
+        self._queue.append(record := e.Record(clock.now(), path, event))
         self.recorded += 1
-        self._apply(record)
+        apply(self.run, record, self.past)
+        if self.listen:
+            self._publish(record)
 
     def keep_policy(self, text: str) -> str:
         """Store a policy with the next flush, unless the journal has it. Returns its digest."""
@@ -77,7 +81,7 @@ class RunWriter:
         """Store what has been recorded, and learn of a stop if one is waiting."""
         if self._queue or self._contents or self._under_way or self.broken:
             await self._store()
-        if self._announce():
+        if (self._stop or self._reports or self._unheard) and self._announce():
             await asyncio.sleep(0)  # The listener's turn.
 
     async def flush_to_the_end(self) -> None:
@@ -136,12 +140,10 @@ class RunWriter:
         except Exception:
             logger.exception("a listener of run %s failed", self.claim.name)
 
-    def _apply(self, record: e.Record) -> None:
-        apply(self.run, record, self.past)
-        if self.listen:
-            # A draft is an answer that the guards have yet to pass.
-            events = (event for event in publish(self.claim.name, self.run, record) if event.type != "draft")
-            self._unheard.extend((self.recorded, event) for event in events)
+    def _publish(self, record: e.Record) -> None:
+        # A draft is an answer that the guards have yet to pass.
+        events = (event for event in publish(self.claim.name, self.run, record) if event.type != "draft")
+        self._unheard.extend((self.recorded, event) for event in events)
 
     async def _store(self, last: Intent | ModelCall | None = None) -> Written | None:
         while self._under_way:
@@ -154,13 +156,14 @@ class RunWriter:
         return job.result()
 
     def _write_at_once(self, batch: Batch) -> Written | None:
-        if _is_slow(batch) or self.claim.database.is_crowded:
+        database = self.claim.database
+        if _is_slow(batch) or database.is_crowded:
             return None
         try:
-            return self._absorb(
-                batch, self.claim.database.transact(partial(self.claim.write, batch=batch), wait=False)
-            )
-        except WouldBlock:
+            with database.write(wait=False) as transaction:
+                written = self.claim.write(transaction, batch)
+            return self._absorb(batch, written)
+        except (WouldBlock, RolledBack):
             return None
         except SurefootError as error:
             self.broken = error
@@ -174,16 +177,16 @@ class RunWriter:
             raise self.broken
         if not (self._queue or self._contents or last):
             return None
-        return Batch(tuple(self._queue), self.run.spend.usage(), last, dict(self._contents))
+        # Saved facts are synced, whichever track flushes them.
+        durable = type(last) is Intent or self._last_saved > self.stored
+        return Batch(tuple(self._queue), self.run.spend.usage(), last, dict(self._contents), durable)
 
     def _send(self, batch: Batch, brief: bool = False) -> QueuedWrite[Written]:
         database, work = self.claim.database, partial(self.claim.write, batch=batch)
         reservation = batch.last.reservation if isinstance(batch.last, Intent) else None
         lane = reservation.action if reservation else ""
         job = (
-            database.submit_brief(work)
-            if brief
-            else database.submit(work, durable=_is_synced(batch), lane=lane)
+            database.submit_brief(work) if brief else database.submit(work, durable=batch.durable, lane=lane)
         )
         self._under_way = batch, job
         return job
@@ -210,9 +213,11 @@ class RunWriter:
         for digest in batch.contents:
             del self._contents[digest]
         self.stored += len(batch.records)
-        self.claim.count, self._stop, self._reports = written.events, written.stop, written.reports
+        self.claim.id, self.claim.count, self._stop, self._reports, _ = written
         if batch.last and written.refused is None:
-            self._apply(batch.last.record)
+            apply(self.run, batch.last.record, self.past)
+            if self.listen:
+                self._publish(batch.last.record)
         return written
 
     def _announce(self) -> bool:
@@ -230,11 +235,6 @@ class RunWriter:
         return told
 
 
-def _is_synced(batch: Batch) -> bool:
-    """Intents and saved facts are synced, whichever track flushes them."""
-    return isinstance(batch.last, Intent) or e.Saved in [type(record.event) for record in batch.records]
-
-
 def _is_slow(batch: Batch) -> bool:
     """Whether it would take long enough to hold up the other runs on the loop."""
-    return _is_synced(batch) or bytes in map(type, batch.contents.values())
+    return batch.durable or bytes in map(type, batch.contents.values())

@@ -120,10 +120,14 @@ def memoised(prompt: Prompt, target: Target, encode: Callable[..., bytes]) -> li
     key = _memo_key(target.name, target.lacks, encode)
 
     def fresh(message: Message) -> bytes:
+        if isinstance(message, Assistant):
+            return encode(thought_as_text(message), target, [])
+        if not message.attachments:
+            return encode(message, target, [])
         if isinstance(message, ToolResult) and "attachments in results" in target.lacks:
             message = seeing_only(message, ())
         refs = () if isinstance(message, Assistant) else message.attachments
-        return encode(thought_as_text(message), target, [prompt.attachments[ref.digest] for ref in refs])
+        return encode(message, target, [prompt.attachments[ref.digest] for ref in refs])
 
     return [m.wire.get(key) or m.wire.setdefault(key, fresh(m)) for m in prompt.messages]
 
@@ -187,7 +191,7 @@ def count(usage: object, *path: str) -> int:
     for key in path:
         if not isinstance(usage, dict) or not (usage := usage.get(key)):
             return 0
-    return int(usage) if isinstance(usage, int | float) and 0 < usage < 1e12 else 0
+    return int(usage) if isinstance(usage, (int, float)) and 0 < usage < 1e12 else 0
 
 
 def tokens(input: int, output: int, read: int, write: int, write_long: int = 0) -> Tokens | None:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
@@ -113,8 +114,8 @@ class HostedModel:
         self._tier = {
             k: v for k in ("service_tier", "speed") if isinstance(v := self._extra_body.get(k), str)
         }
-        cache = self._extra_body.get("prompt_cache_options")
-        self._twelve_hours = isinstance(cache, dict) and cache.get("ttl") == "12h"
+        caching = self._extra_body.get("prompt_cache_options")
+        self._twelve_hours = isinstance(caching, dict) and caching.get("ttl") == "12h"
         self._ready: tuple[tuple[str, str | None], Endpoint] | None = None
         self._heads: dict[tuple[int, int, str], _Head] = {}
         secrets.register(self._api_key or "")
@@ -155,7 +156,7 @@ class HostedModel:
         return listed_cost(entry, tokens, self._tier, twelve_hours=self._twelve_hours) if entry else None
 
     async def prepare(self) -> None:
-        from surefoot.models import transport  # noqa: F401  (aiohttp takes a while to load)
+        _exchange()
 
         self._endpoint()
         self._listing()
@@ -183,7 +184,6 @@ class HostedModel:
         self, endpoint: Endpoint, prompt: Prompt, on_text: Callable[[str], None] | None
     ) -> Reply:
         """A request refused for a feature that it can do without was not billed, and goes again at once without it."""
-        from surefoot.models.transport import exchange
 
         stream = (on_text is not None or self._codec is not chat) if self._stream is None else self._stream
         key = (id(prompt.tools), id(prompt.output_schema), prompt.instructions)
@@ -192,7 +192,7 @@ class HostedModel:
         while True:
             reader = self._codec.reader(head.target, prompt.max_output)
             try:
-                reply = await exchange(
+                reply = await _exchange()(
                     endpoint, request, Body(reader), on_text, stream=stream, timeout=self._timeout
                 )
                 break
@@ -297,6 +297,14 @@ class HostedModel:
             ready = (base_url, key), endpoint(context, provider, self._codec, base_url, key, self._headers)
             self._ready, self._heads = ready, {}
         return ready[1]
+
+
+@cache
+def _exchange() -> Callable[..., Awaitable[Reply]]:
+    """Imported on first use, since aiohttp takes a while to load."""
+    from surefoot.models.transport import exchange
+
+    return exchange
 
 
 def _checked_types(media_types: Iterable[str]) -> frozenset[str]:

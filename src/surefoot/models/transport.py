@@ -54,15 +54,16 @@ async def exchange(
         ) as response:
             if response.status != 200:
                 raise ErrorStatus(response.status, response.headers, await _error_body(response))
-            while not body.reader.closed and (chunk := await response.content.readany()):
+            content = response.content
+            while not (body.reader.closed or content.at_eof()) and (chunk := await content.readany()):
                 for text in body.feed(chunk):
                     if on_text:
                         on_text(well_formed(text))
                         shown = True
-            if not response.content.is_eof():
+            if not content.is_eof():
                 # Only a connection that was read to its end is used again, but the reply need not wait long.
                 async with asyncio.timeout(0.25):
-                    await response.content.readany()
+                    await content.readany()
     except (aiohttp.ClientError, TimeoutError) as error:
         if not body.reader.complete:  # Otherwise all that was lost is the usage.
             raise _broken(error, endpoint) from None

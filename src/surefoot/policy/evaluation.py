@@ -51,7 +51,8 @@ def evaluate(rules: ActionRules | None, call: ActionCall, facts: Facts) -> Decis
             found += _broken_rules(rules, env)
             # Only now, since either could reveal a record that a hard rule keeps from this caller.
             if not _refuses(found):
-                reservation = replace(reservation, totals=list(_totals(rules, call, env)))
+                if totals := list(_totals(rules, call, env)):
+                    reservation = replace(reservation, totals=totals)
                 confirmation = _confirmation(rules, env)
         except _NeedsLookUp as needs:
             return needs.look_up

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, Protocol
 
@@ -47,11 +47,15 @@ class Provenance:
     def __init__(self, task: str = "", earlier: EarlierFacts | None = None) -> None:
         self.messages = [Message(task)]  # The user's, newest first.
         self._earlier = earlier
-        self._message = lru_cache(64)(Message)  # So that an earlier message is split into words only once.
         self._results: dict[str, list[SeenResult]] = defaultdict(list)  # By tool.
         self._newest: dict[str, SeenResult] = {}  # By `SeenResult.read`.
         self._indexed: dict[str, int] = defaultdict(int)  # By source: how many results are in the index.
         self._index: dict[str, dict[Key, list[Field]]] = defaultdict(dict)  # By source, then by value.
+
+    @cached_property
+    def _message(self) -> Callable[[str], Message]:
+        """So that an earlier message is split into words only once."""
+        return lru_cache(64)(Message)
 
     def add(self, result: SeenResult) -> None:
         self._results[result.tool].append(result)

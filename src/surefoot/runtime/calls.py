@@ -69,5 +69,4 @@ def take_up(spec: AgentSpec, writer: RunWriter, records: Sequence[e.Record], opt
         # The ledger knows an action only as it was done. This index also knows it as it was before an edit.
         tool = tool_key(claim.agent, claim.scope, claim.conversation, call.name)
         if times := len(store.calls.done(tool, called.marks)):
-            run.fingerprints.update(called.marks)
-            run.repeats.update(dict.fromkeys(called.marks, times))
+            run.count_as_done(called.marks, times)

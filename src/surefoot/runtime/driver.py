@@ -47,6 +47,9 @@ async def drive(runner: TrackRunner) -> e.Ended:
             ended = await _loop(runner)
         except Halt as halt:
             ended, passing = halt.ended, None if halt.upto == track.path else halt
+        finally:  # These two refer back to the runner, and would leave the whole run to the cycle collector.
+            runner.memo.clear()
+            runner.ask = None
         if span:
             tracing.record_end(span, ended)
     if passing:
@@ -88,7 +91,7 @@ async def _loop(runner: TrackRunner) -> e.Ended:
                 await flow.compute(runner, drive)
             # Act, and observe.
             case d.Read(calls):
-                await _read_all(runner, calls)
+                await (_read(runner, calls[0]) if len(calls) == 1 else _read_all(runner, calls))
             case d.Act(call):
                 if waiting := await act(runner, call):
                     raise Halt(waiting)
@@ -113,7 +116,7 @@ async def _read_all(runner: TrackRunner, calls: Sequence[Call]) -> None:
         await _read(runner, call)
         await runner.writer.flush()
 
-    await (_read(runner, calls[0]) if len(calls) == 1 else together([stored(call) for call in calls]))
+    await together([stored(call) for call in calls])
 
 
 async def _read(runner: TrackRunner, call: Call) -> None:
@@ -153,7 +156,7 @@ async def _hand_off(runner: TrackRunner, call: Call) -> TrackRunner:
     tool, track = runner.toolbox.tools[call.name], runner.track
     assert isinstance(tool, AgentTool)
     target = tool.target
-    if track.handoffs[track.agent, target.name] >= MAX_SAME_HANDOFF:
+    if track.handoffs.count((track.agent, target.name)) >= MAX_SAME_HANDOFF:
         why = f"{track.agent} and {target.name} keep handing the task back and forth"
         runner.record(e.Judged("call", call.id, (Ruling("handoffs", "stop", why),)))
         return runner

@@ -7,7 +7,6 @@ import traceback
 import warnings
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, nullcontext, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -103,7 +102,7 @@ async def _advance(
     async with calls.queued(store, call.scope, call.conversation) if call else nullcontext():
         _, run_id, run, ended = await advance_to_rest(spec, store, options, on_claim)
     if run.agreed and not options.submit:
-        asked = replace(options, task=None, run_id=run.agreed.run_id)
+        asked = options._replace(task=None, run_id=run.agreed.run_id)
         return confirmations.as_turn(await _advance(spec, store, asked, None), run.agreed)
     return result_of(run_id, run, ended, lambda _: spec.answer_of(run.tracks[""]))
 
@@ -129,6 +128,7 @@ async def advance_to_rest(
         create=options.task is not None or bool(options.events),
         turn=spec.kind != "call",
         takeover=options.takeover,
+        defer=bool(options.events),
     )
     try:
         reads_turns = claim.conversation and (spec.kind != "call" or store.shared)
@@ -165,7 +165,7 @@ def _open(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> R
         spec, options, owner=claim.agent, scope=claim.scope, conversation=claim.conversation, first=first
     )
     if any(isinstance(record.event, e.Agreed) for record in records[:3]):
-        return RunWriter(claim, records, None, None)
+        return RunWriter(store, claim, records, None, None)
     for request, answer in (options.answers or {}).items():
         store.answer(request, answer, driving=claim)
 
@@ -189,11 +189,11 @@ def _open(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> R
             other_turns.changed_states(store, turns),
         )
     if agreed:
-        writer = RunWriter(claim, records, None, None)
+        writer = RunWriter(store, claim, records, None, None)
         for event in (first, e.Tasked(options.task or ""), agreed):
             writer.record("", event)
         return writer
-    writer = RunWriter(claim, records, conversation.read_turns(store, first), options.listen)
+    writer = RunWriter(store, claim, records, conversation.read_turns(store, first), options.listen)
     if not records:
         writer.record("", first)
     elif writer.run.tracks[""].ended:
@@ -244,9 +244,8 @@ async def _drive_and_record(
                     writer.flush_blocking()
             raise
         ended = _as_it_stands(writer, ended)
-        if (
-            writer.recorded > 1 or writer.stored or ended != writer.rested
-        ):  # A look at a waiting run leaves no trace.
+        # A look at a waiting run leaves no trace.
+        if writer.recorded > 1 or writer.stored or ended != writer.rested:
             writer.record("", ended)
             await writer.flush_to_the_end()
     except SurefootError as error:

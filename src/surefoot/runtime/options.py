@@ -2,8 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from surefoot.attachment import Attachment, checked_attachments
 from surefoot.core import events as e
@@ -18,8 +17,7 @@ from surefoot.tools.tool import Tool
 MAX_NAME = 200
 
 
-@dataclass(frozen=True, slots=True)
-class RunOptions:
+class RunOptions(NamedTuple):
     task: str | None = None
     run_id: str | None = None
     scope: str | None = None
@@ -35,9 +33,8 @@ class RunOptions:
     deltas: bool = False  # `listen` also takes the model's text as it comes.
     substitute: Callable[[Tool], Tool] | None = None  # In an eval, what runs in place of each tool.
     events: Sequence[e.Event] = ()  # For a new call through a `Gate`: its `Called`, in place of a task.
-    attended: bool = (
-        False  # The caller of such a call is waiting for it, and has seen to its place in the queue.
-    )
+    # The caller of such a call is waiting for it, and has seen to its place in the queue.
+    attended: bool = False
 
     def checked(self) -> "RunOptions":
         """The same options with a run id, or an error that says what is wrong with them."""
@@ -49,7 +46,7 @@ class RunOptions:
         task = None if self.task is None else checked_task(self.task)
         if (attachments := checked_attachments(self.attachments)) and task is None:
             raise SurefootError("attachments go with a task; a run that is resumed has its own already")
-        return replace(self, task=task, attachments=attachments, run_id=self.run_id or secrets.token_hex(8))
+        return self._replace(task=task, attachments=attachments, run_id=self.run_id or secrets.token_hex(8))
 
 
 def task_digest(task: str, attachments: Sequence[Attachment] | None) -> str:

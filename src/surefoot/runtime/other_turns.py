@@ -84,8 +84,7 @@ def _count_repeats(writer: RunWriter) -> Iterator[str]:
     for other in (fold(store.records(id)) for id in store.turns_that_acted(claim, run.began, first)):
         for call in (*other.done, other.open_action):
             if call and call.action and call.action.intent.key not in known:
-                run.fingerprints |= call.action.intent.marks
-                run.repeats.update(call.action.intent.marks)
+                run.count_as_done(call.action.intent.marks)
                 if call.action.done:
                     yield f"In another turn, {_described(call)}: {_DONE}"
     # A turn that has been pruned since is only in the ledger.
@@ -94,8 +93,7 @@ def _count_repeats(writer: RunWriter) -> Iterator[str]:
             marks = {request.fingerprint, request.asked} - {""}
             for entry in store.ledger.matching(claim.scope, claim.conversation, marks):
                 if entry.run_id is None and entry.begun >= run.began:
-                    run.fingerprints |= marks
-                    run.repeats.update(marks)
+                    run.count_as_done(marks)
 
 
 def _open_calls(store: Store, turns: tuple[tuple[str, int], ...]) -> Iterator[tuple[str, Call, str, str]]:

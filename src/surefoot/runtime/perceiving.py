@@ -3,7 +3,7 @@
 from surefoot.core import events as e
 from surefoot.errors import SurefootError, ToolError
 from surefoot.gate import approvals
-from surefoot.gate.binding import bind, proposal
+from surefoot.gate.binding import bind
 from surefoot.gate.guarding import run_guards
 from surefoot.gate.reads import call_read
 from surefoot.gate.results import examine, keep_attachments
@@ -51,7 +51,7 @@ async def perceive(runner: TrackRunner) -> None:
         except ToolError as error:
             seen[tool] = [e.Perceived(tool.name, runner.error_text(str(error)), ok=False)]
             return
-        outcome, rulings = await examine(runner, tool, proposal(tool, arguments), value)
+        outcome, rulings = await examine(runner, tool, arguments, value)
         held = any(ruling.kind == "ask" for ruling in rulings)  # State that has waited for a person is stale.
         text, ok = "a guard withheld it" if held else outcome.text, not (held or outcome.withheld)
         seen[tool] = [

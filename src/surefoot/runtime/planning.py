@@ -61,7 +61,8 @@ async def others_finished(runner: TrackRunner) -> bool:
 
 async def plan(runner: TrackRunner, allowance: Allowance) -> None:
     model, track, toolbox = runner.model, runner.track, runner.toolbox
-    if (pause := track.not_before.get(model.name, 0) - clock.now()) > LONGEST_WAIT:
+    pause = track.not_before.get(model.name, 0) - clock.now() if track.not_before else 0
+    if pause > LONGEST_WAIT:
         return _give_up(
             runner, f"{model.name} asked not to be called for another {pause:,.0f} s; run again then"
         )
@@ -75,9 +76,12 @@ async def plan(runner: TrackRunner, allowance: Allowance) -> None:
         return runner.record(e.Instructed(runner.instructions))
 
     messages, attachments = await runner.active.attachments.view_for(model, track.history)
-    if (reserved := await _reserve(runner, allowance)) is None:
+    if not runner.spend_caps:
+        runner.record(e.Prompted(model.name, *allowance))
+    elif reserved := await _reserve(runner, allowance):
+        allowance = reserved
+    else:
         return
-    allowance = reserved
     prompt = Prompt(
         instructions=track.instructions,
         messages=messages,
@@ -101,14 +105,11 @@ async def plan(runner: TrackRunner, allowance: Allowance) -> None:
 
 
 async def _reserve(runner: TrackRunner, allowance: Allowance) -> Allowance | None:
-    """Charge the call's worst case. Under `[spend]` its output is cut to what is left, as under a budget.
+    """Charge the call's worst case under `[spend]`. Its output is cut to what is left, as under a budget.
 
     None if the caller should decide again, because a call that held some of the cap has ended.
     """
     model, writer, caps = runner.model, runner.writer, runner.spend_caps
-    if not caps:
-        runner.record(e.Prompted(model.name, allowance.input, allowance.output, allowance.usd))
-        return allowance
 
     def left_now() -> Decimal:
         return min(cap.limit - writer.store.spent(writer.claim.scope, cap.per_scope) for cap in caps)
@@ -263,5 +264,6 @@ def _identified(runner: TrackRunner, calls: tuple[ToolCall, ...]) -> tuple[ToolC
         usable = 0 < len(call.id) <= 4096 and call.id.isprintable()
         unique = usable and call.id not in taken and call.id not in runner.track.call_names
         call_id = call.id if unique else f"call_{secrets.token_hex(8)}"
-        taken[call_id] = ToolCall(call_id, well_formed(call.name[:200]), well_formed(call.arguments))
+        fields = call_id, well_formed(call.name[:200]), well_formed(call.arguments)
+        taken[call_id] = call if fields == (call.id, call.name, call.arguments) else ToolCall(*fields)
     return tuple(taken.values())

@@ -185,9 +185,8 @@ class ActiveRun:
             task=task,
             buffers_output=buffers or not all(guard.passive for guard in toolbox.guards["output"]),
         )
-        if spans_conversation(
-            spec.policy
-        ):  # A little in each turn, and never all of it in the one that acts.
+        if spans_conversation(spec.policy):
+            # The index is kept up a little in each turn, so that the one which acts never does all of it.
             await catch_up(runner)
         return runner
 
@@ -206,6 +205,8 @@ class TrackRunner(Caller):
     fallbacks: int = 0  # Models given up on.
     failures: int = 0  # Of the current one, in a row.
     limits: ModelLimits | None = None
+    _made_from: object = None  # What the latest `setup` depends on.
+    _setup: Setup = field(default=Setup({}, ()), repr=False)
 
     @property
     def model(self) -> Model:
@@ -217,13 +218,15 @@ class TrackRunner(Caller):
         return self.spec.briefing or self.track.instructions
 
     def setup(self) -> Setup:
-        spec, toolbox = self.spec, self.toolbox
-        fixed = (
-            len(self.instructions.encode())
-            + FRAMING
-            + (toolbox.spec_bytes + _TOOL_PREAMBLE if toolbox.tools else 0)
-        )
-        return Setup(toolbox.kinds, self.ceilings, bool(spec.perceive), fixed, spec.compact_at, self.limits)
+        toolbox, instructions = self.toolbox, self.spec.briefing or self.track.instructions
+        if (made_from := (toolbox, instructions, self.limits)) != self._made_from:
+            tools = toolbox.spec_bytes + _TOOL_PREAMBLE if toolbox.tools else 0
+            fixed, spec = len(instructions.encode()) + FRAMING + tools, self.spec
+            self._setup = Setup(
+                toolbox.kinds, self.ceilings, bool(spec.perceive), fixed, spec.compact_at, self.limits
+            )
+            self._made_from = made_from
+        return self._setup
 
     def steps_left(self) -> float:
         history, spend = self.track.history, self.track.spends[-1]

@@ -43,9 +43,8 @@ class AgentSpec:
     perceive: Sequence[Tool] = ()
     guards: Sequence[Guard] = ()
     policy: Policy = field(default_factory=Policy)
-    handoffs: Sequence[
-        Callable[[], "AgentSpec"]
-    ] = ()  # Looked up late, so that two agents can name each other.
+    # Looked up late, so that two agents can name each other.
+    handoffs: Sequence[Callable[[], "AgentSpec"]] = ()
     deps: Callable[..., Any] | None = None
     budget: Budget = field(default_factory=Budget)
     compact_at: int | None = None

@@ -68,7 +68,7 @@ class Stream(Generic[OutputT]):
         raise StopAsyncIteration
 
     async def _drive(self, on_claim: Callable[[], None]) -> Result[OutputT]:
-        result = await advance(self._agent, replace(self._options, listen=self._hear), on_claim)
+        result = await advance(self._agent, self._options._replace(listen=self._hear), on_claim)
         if not self._over:  # It was at rest already. A client that comes back still has to hear how it ended.
             events = await in_thread(lambda: self._agent.journal.events(self.run_id))
             last = {event.type: event for event in events if not event.path}

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -166,7 +166,7 @@ class Schedule:
                     worthwhile = False
                 if worthwhile:
                     with suppress(RunBusy):  # Someone resumed it by hand.
-                        result = await host.advance(self.agent, replace(options, run_id=run.run_id))
+                        result = await host.advance(self.agent, options._replace(run_id=run.run_id))
                         results += [] if is_open and result.reason == run.reason else [result]
                     self._checked = clock.now()
         return results
@@ -186,7 +186,7 @@ class Schedule:
             for earlier in await self._unfinished():
                 why = f"run {earlier.run_id} {_HOLDS.get(earlier.reason, 'has an action that is not confirmed yet')}"
                 return [Skipped(run_id=run_id, reason="held", why=why)]
-            options = replace(options, task=self.task, run_id=run_id, scope=self.scope, origin=self._origin)
+            options = options._replace(task=self.task, run_id=run_id, scope=self.scope, origin=self._origin)
             return [await host.advance(self.agent, options)]
 
     async def _missed(self, slots: Sequence[int]) -> list[SlotOutcome]:

@@ -165,7 +165,7 @@ class Cluster:
 
     async def _submit(self, agent: Runnable[Any, Any], options: RunOptions) -> str:
         require_explicit(agent.journal, "submitting a run")
-        options = replace(options, submit=True, origin=(options.origin or {}) | outbox.MARK).checked()
+        options = options._replace(submit=True, origin=(options.origin or {}) | outbox.MARK).checked()
         run_id = options.run_id
         assert run_id is not None
         await _journal_task(agent, options)

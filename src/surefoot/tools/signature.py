@@ -22,12 +22,12 @@ from surefoot.tools.hints import context_parameter, hints_of, open_parameters
 from surefoot.tools.values import Flattener, as_json, listed, pinned, rebuilt, without_generated
 
 ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
-_JSON_LEAVES = (str, int, bool, type(None))
+_JSON_LEAVES = {str, int, bool, type(None)}
 # The parts of a core schema that run the user's code, or make the user's types.
 _CUSTOM = ("function", "definition", "dataclass", "model", "typed-dict", "generator", "call", "named-tuple")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Arguments:
     """One set of validated arguments, defaults filled in, in each of the forms that are needed."""
 
@@ -134,7 +134,7 @@ class FunctionSignature:
         model, asked = self._validate(given), None
         if self._simple:  # The usual case: values that are their own JSON need no dump.
             values = {name: getattr(model, key) for key, name in self._names.items()}
-            if validated in (None, values) and all(type(value) in _JSON_LEAVES for value in values.values()):
+            if validated in (None, values) and _JSON_LEAVES.issuperset(map(type, values.values())):
                 return Arguments(values, {**values}, {**values}, None if given == values else Exact(given))
         else:
             fresh = self._plain(model)
