@@ -165,3 +165,33 @@ def test_calling_an_action_directly_works_and_warns_once():
         warnings.simplefilter("always")
         assert [pay(1), pay(2)] == [1, 2]
     assert ["no policy was applied" in str(warning.message) for warning in caught] == [True]
+
+
+@pytest.mark.parametrize("later_write", [False, True])
+async def test_a_stop_reaches_a_call_that_is_not_in_the_journal_yet(tmp_path, later_write):
+    """A call's run is added with its first write, so the stop finds no run to end."""
+    stopping = []
+
+    def make_deps():
+        if stopping:
+            assert len(desk.gate.journal.runs()) == 1
+            desk.gate.stop("c", why="fraud")
+
+    guards = [guard("call")(lambda run, call: None)] if later_write else []
+    desk = Desk(tmp_path, deps=make_deps, guards=guards)
+    await desk.refund(10)
+    stopping.append(True)
+    outcome = await desk.refund(20)
+    assert (outcome.status, "fraud" in outcome.text, len(desk.paid)) == ("refused", True, 1)
+    assert desk.gate.journal.run(outcome.run_id).status == "stopped"
+
+
+async def test_a_call_is_live_from_its_first_write_to_its_end(desk):
+    await desk.gate.call("get_order", {"order_id": "A"}, conversation="c")
+    desk.release = asyncio.Event()
+    paying = asyncio.create_task(desk.refund(10))
+    await desk.entered.wait()
+    assert sorted(run.status for run in desk.gate.journal.runs()) == ["completed", "running"]
+    assert await desk.gate.resume_ready() == []
+    desk.release.set()
+    assert desk.gate.journal.run((await paying).run_id).status == "completed"

@@ -16,6 +16,7 @@ EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 Scalar = Decimal | str | bool | None
 Position = tuple[str | int, ...]
+_LEAVES = {str, int, float, bool, Decimal, type(None)}
 
 
 def parse(text: str) -> dict[str, Any]:
@@ -83,7 +84,9 @@ def scalar(value: Any) -> Scalar:
 
 def scalars(value: Any, position: Position = ()) -> Iterator[tuple[Position, Scalar]]:
     """Every leaf of nested data, with the keys and indexes that lead to it."""
-    if isinstance(value, Mapping):
+    if type(value) in _LEAVES:  # As is usual, and quicker to tell than that it is no Mapping.
+        yield position, scalar(value)
+    elif isinstance(value, Mapping):
         for key, child in value.items():
             yield from scalars(child, (*position, str(scalar(key))))
     elif isinstance(value, list | tuple | set | frozenset):

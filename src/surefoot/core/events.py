@@ -265,6 +265,9 @@ class Requested:
     schema: dict[str, Any] | None = None  # Of the arguments, so that an edit can be checked with no agent.
     yes: tuple[str, ...] = ()  # The words that agree to it. Only a confirmation has any.
 
+    def is_expired(self, now: float) -> bool:
+        return self.expires is not None and now > self.expires
+
     @property
     def reason(self) -> Literal["approval", "confirmation", "unknown_outcome"]:
         return "unknown_outcome" if self.about == "outcome" else "confirmation" if self.yes else "approval"

@@ -30,6 +30,7 @@ from surefoot.threads import run_blocking
 from surefoot.tools.tool import Callee, Tool
 
 Args = Mapping[str, Any] | str | None
+_as_json = json.JSONEncoder(default=to_jsonable_python).encode
 
 
 class Gate(Resumable[DepsT, str]):
@@ -179,10 +180,7 @@ def _as_call(tool: str, args: Args, call_id: str | None) -> ToolCall:
         tool = getattr(tool, "name", repr(tool))
     if not isinstance(args, str):
         try:
-            args = json.dumps(
-                dict(args) if isinstance(args, Mapping) else {} if args is None else args,
-                default=to_jsonable_python,
-            )
+            args = _as_json(dict(args) if isinstance(args, Mapping) else {} if args is None else args)
         except (TypeError, ValueError, RecursionError) as error:
             raise SurefootError(
                 f"the arguments of {tool} are journaled, so they must be JSON ({error})"

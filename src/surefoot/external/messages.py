@@ -43,12 +43,9 @@ async def hear(
     """Journal a message. With `answers`, it is newer than whatever confirmation is open."""
     if not text.strip():
         return
-    scope, conversation = options.scope, options.conversation
-    asked = (
-        await store.read(partial(store.calls.confirmations, scope, conversation, clock.now()))
-        if answers
-        else []
-    )
+    conversation = store.conversation(options.scope, str(options.conversation), 0)
+    waiting = await store.read(conversation.confirmations) if answers else []
+    asked = [(gate, request) for _, gate, request in waiting if not request.is_expired(clock.now())]
     guards = [
         replace(guard, moments=("input",), tools=None) for guard in spec.guards if "input" in guard.moments
     ]

@@ -98,16 +98,16 @@ class Incoming:
         # Settling may have finished one of the known calls, so they are read again.
         if known and (unheard := _unheard(await self._candidates(since), since)):
             return await self._tell_instead(unheard)
-        waiting, approved = await self._not_yet_run(known)
+        waiting, approved = await self._not_yet_run(known) if known else ([], [])
         called = e.Called(self.call, marks=self.marks, remark=_beside(waiting, approved))
         outcome = await self._give(await self._start(called), joined=False)
         # After a yes, a model may reword its call. It has to hear that the approved one is still to be made.
-        notes = (
+        notes = [
             f"An earlier call, {_shown(call)}, has been approved and has not been run yet."
             " To run that one, call again with exactly those arguments."
             for call in approved
-        )
-        return replace(outcome, text="\n".join([outcome.text, *notes]))
+        ]
+        return replace(outcome, text="\n".join([outcome.text, *notes])) if notes else outcome
 
     async def _not_yet_run(self, known: list[KnownCall]) -> tuple[list[Call], list[Call]]:
         """The newest few calls that wait for an answer, and all that are approved. Each list is oldest first."""
@@ -121,7 +121,7 @@ class Incoming:
             answer = await self.store.read(partial(self.store.calls.answer_to, call.request.id))
             if answer and answer.verdict == "approve":
                 approved.append(call)
-            elif not answer and (call.request.expires is None or clock.now() <= call.request.expires):
+            elif not answer and not call.request.is_expired(clock.now()):
                 waiting.append(call)
         return waiting, approved
 

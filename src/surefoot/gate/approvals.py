@@ -107,7 +107,7 @@ async def read_inbox(writer: RunWriter) -> None:
 async def answered(caller: Caller, request: e.Requested) -> bool:
     """Whether the request is over: answered, or expired."""
     await read_inbox(caller.writer)
-    if request.id in caller.run.requests and request.expires is not None and clock.now() > request.expires:
+    if request.id in caller.run.requests and request.is_expired(clock.now()):
         caller.record(e.Answered(request.id, "expired", clock.now()))
     return request.id not in caller.run.requests
 

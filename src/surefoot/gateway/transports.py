@@ -166,6 +166,7 @@ async def serve_http(
         json_cancel_on_disconnect=plain,
     )
     options: dict[str, Any] = {"access_log": False, "log_config": None, "server_header": False, "ws": "none"}
+    options["proxy_headers"] = False  # Nothing here goes by the client's address.
     server = _Server(uvicorn.Config(app, timeout_graceful_shutdown=1, **options))
     async with gateway.running():
         serving = asyncio.create_task(server.serve([listener]))

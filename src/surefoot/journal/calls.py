@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from surefoot.core.arguments import digest
-from surefoot.core.events import Answered, Called, Requested
+from surefoot.core.events import Answered, Called
 from surefoot.journal.codec import decode
 from surefoot.journal.database import Database
 from surefoot.journal.runs import FINAL, is_pruned
@@ -90,18 +90,6 @@ class Calls:
             "SELECT answer FROM requests WHERE id = ? AND answer IS NOT NULL", (request_id,)
         )
         return next((decode("Answered", body) for (body,) in rows), None)
-
-    def confirmations(
-        self, scope: str | None, conversation: str | None, now: float
-    ) -> list[tuple[str, Requested]]:
-        """The conversation's open confirmations, each with the name of its gate."""
-        rows = self._database.rows(
-            "SELECT agent, body FROM requests JOIN runs ON runs.id = requests.run"
-            " JOIN events ON events.run = requests.run AND events.seq = requests.seq WHERE open = 1 AND answer IS NULL"
-            " AND expires >= ? AND reason = 'confirmation' AND conversation = ? AND coalesce(scope, '') = ?",
-            (now, conversation, scope or ""),
-        )
-        return [(gate, decode("Requested", body)) for gate, body in rows]
 
     def missing(self, run_ids: Sequence[str]) -> set[str]:
         """Those of the runs that have not been stored, and were not pruned either."""

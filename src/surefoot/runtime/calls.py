@@ -1,7 +1,6 @@
 """What is particular to a run that is one call through a `Gate`: how it begins, queues and is taken up again."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
@@ -26,7 +25,7 @@ async def queued(
     store: Store, scope: str | None, conversation: str | None, queue: str = "actions"
 ) -> AsyncIterator[bool]:
     """Wait for a turn in one of the conversation's queues, among all processes. Yields whether it had to wait."""
-    name = f"{queue}:{json.dumps([scope, conversation])}"
+    name = f"{queue}:{scope!r} {conversation!r}"
     in_order = _queues.setdefault((asyncio.get_running_loop(), store, name), asyncio.Lock())
     waited, pause = in_order.locked(), _FIRST_PAUSE
     held: list[Lock] = []

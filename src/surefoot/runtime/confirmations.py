@@ -26,7 +26,7 @@ def read_message(store: Store, claim: Claim, message: str) -> e.Agreed | None:
     """For a new turn: the yes that `message` is. If it is none, every open confirmation is withdrawn."""
     assert claim.conversation is not None
     waiting = store.conversation(claim.scope, claim.conversation, claim.id).confirmations()
-    live = [(run, agent, r) for run, agent, r in waiting if r.expires is None or clock.now() <= r.expires]
+    live = [(run, agent, r) for run, agent, r in waiting if not r.is_expired(clock.now())]
     agreed = None
     match live:
         case [(run, claim.agent, request)] if is_yes(message, request.yes):

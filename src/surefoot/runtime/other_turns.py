@@ -116,7 +116,7 @@ def _bring_up_to_date(store: Store, turn: Listed, run: Run, seq: int) -> None:
     expired = [
         e.Answered(request.id, "expired", now)
         for _, request in run.requests.values()
-        if request.expires is not None and request.expires < now
+        if request.is_expired(now)
     ]
     for event in (*store.inbox(turn), *expired):
         if not isinstance(event, e.Answered) or event.request in run.requests:
