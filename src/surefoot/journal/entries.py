@@ -21,8 +21,6 @@ UNSETTLED, FAILED = 1e18, -1e18
 CALLS = ""  # As a path: the action itself, which counts as 1.
 LONGEST_PATH = 200  # In `paths`. A longer one is a key that a model made up, and no rule names it.
 
-Leaves = Mapping[str, list[Scalar]]
-
 
 class Use(IntEnum):
     """The most that any rule has asked of a path. It decides what is kept when a run is erased."""
