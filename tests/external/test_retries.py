@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from surefoot import Approve, Ask, Done, Failed, Gate, Policy, Reject, action, guard
 from surefoot.journal.calls import Calls
+from surefoot.journal.store import Store
 from tests.external.desk import POLICY, Desk
 
 CALL = "from tests.external.desk import *; import sys; d = Desk(sys.argv[1], {}); asyncio.run({})"
@@ -212,6 +213,25 @@ async def test_nor_has_one_that_is_cancelled_while_that_is_being_stored(tmp_path
     monkeypatch.setattr(Calls, "record", cancelled_after)
     await asyncio.wait([asyncio.create_task(desk.refund())])
     assert (await desk.refund()).status == "done" and len(desk.paid) == 1
+
+
+@pytest.mark.parametrize("cancelled", [True, False])
+async def test_an_end_that_is_stored_as_told_is_taken_back_if_its_caller_leaves(
+    tmp_path, monkeypatch, cancelled
+):
+    """From a journal's second call on, the write that ends a call also says that it was told."""
+    desk, release = Desk(tmp_path, REPEATS), Store.release
+
+    async def then_leaves(*args):
+        monkeypatch.setattr(Store, "release", release)
+        await release(*args)
+        if cancelled:
+            raise asyncio.CancelledError
+
+    await desk.refund(5)
+    monkeypatch.setattr(Store, "release", then_leaves)
+    await asyncio.wait([asyncio.create_task(desk.refund())])
+    assert (await desk.refund()).status == "done" and len(desk.paid) == (2 if cancelled else 3)
 
 
 async def test_a_call_whose_caller_left_before_it_began_never_runs_by_itself(tmp_path):

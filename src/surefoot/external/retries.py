@@ -8,7 +8,7 @@ The first line that fits decides:
     other arguments than an untold, done action    not run; the caller is told of that action instead
     anything else                                  a new call, which the policy may find to be a repeat
 
-A call is untold until its end has been returned to a caller. That is the last thing to be stored, and it is
+A call is untold until its end has been returned to a caller. That is stored with the last write, and it is
 taken back if the caller is cancelled meanwhile. A crash in the instant between storing it and returning makes
 the retry a repeat, which is put to a person.
 """
@@ -100,7 +100,12 @@ class Incoming:
             return await self._tell_instead(unheard)
         waiting, approved = await self._not_yet_run(known) if known else ([], [])
         called = e.Called(self.call, marks=self.marks, remark=_beside(waiting, approved))
-        outcome = await self._give(await self._start(called), joined=False)
+        try:
+            outcome = await self._give(await self._start(called), joined=False)
+        except BaseException:  # Its end may have been stored as told.
+            if not self.store.shared and (run := self.store.find(str(self.options.run_id))):
+                self.told.append(run.id)
+            raise
         # After a yes, a model may reword its call. It has to hear that the approved one is still to be made.
         notes = [
             f"An earlier call, {_shown(call)}, has been approved and has not been run yet."
@@ -208,7 +213,7 @@ class Incoming:
         if joined:
             marks = {*self.marks, *_as_it_stands(call)}
             await calls.record(rested.id, told, tool=self._key, marks=marks, call_id=self.call.id)
-        elif told != UNTOLD:
+        elif told == FORGOTTEN or (told != UNTOLD and not rested.told):
             await calls.record(rested.id, told)
         return outcome
 

@@ -63,6 +63,10 @@ def add(transaction: Transaction, run: int, called: Called) -> None:
     transaction.many(_INSERT, [(tool, mark, called.call.id, run, UNTOLD) for mark in called.marks])
 
 
+def tell(transaction: Transaction, run: int, told: float) -> None:
+    transaction.execute("UPDATE calls SET told = ? WHERE run = ?", (told, run))
+
+
 class Calls:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -106,7 +110,7 @@ class Calls:
             if marks:
                 transaction.many(_INSERT, [(tool, mark, call_id, run, told) for mark in marks])
                 transaction.execute(_EACH_ID_BY_EACH_MARK, (run,))
-            transaction.execute("UPDATE calls SET told = ? WHERE run = ?", (told, run))
+            tell(transaction, run, told)
 
         try:
             self._database.transact(write, wait=False)

@@ -13,7 +13,7 @@ from surefoot.core.budget import Usage
 from surefoot.core.reservation import Reservation, SpendCap
 from surefoot.core.verdicts import Ruling
 from surefoot.errors import RunBusy, SurefootError
-from surefoot.journal import contents, ledger, spend, stops, windows
+from surefoot.journal import calls, contents, ledger, spend, stops, windows
 from surefoot.journal.codec import decode, encode
 from surefoot.journal.database import Database, Lock
 from surefoot.journal.projection import Appender
@@ -69,6 +69,7 @@ class Claim:
     conversation: str | None = None
     locks: list[Lock] = field(default_factory=list)
     count: int = 0  # Events so far.
+    deferred: bool = False  # See `defer`.
     pid: int = field(default_factory=os.getpid)
 
     @property
@@ -102,7 +103,8 @@ class Claim:
         if self.database.shared:
             _lock_ledgers(transaction, batch)
         at = last.record.at if last else records[-1].at if records else clock.now()
-        run = self.id or self._add_deferred(transaction, records)
+        ends = self.deferred and bool(records) and type(end := records[-1].event) is e.Ended and end.final
+        run = self.id or self._add_deferred(transaction, records[0].at, ends)
         stop, reported = self._fence(transaction, run, at, batch.usage)
 
         for digest, content in batch.contents.items():
@@ -113,6 +115,8 @@ class Claim:
         appender = Appender(transaction, run, self.scope, self.count, reported)
         if records:
             appender.append(records)
+        if ends:
+            calls.tell(transaction, run, at)
 
         reports, refused = [], None
         if reported:
@@ -186,21 +190,22 @@ class Claim:
         self.database.claims.add(id(self))
 
     def defer(self) -> None:
-        """In place of `enter`, for a new call through a gate: its first write adds the run, which saves a commit.
+        """In place of `enter`, for a new call through a gate whose caller is waiting. It saves two commits.
 
-        Nobody else knows the run's name, which is random, until then.
+        The first write adds the run, whose name is random and so known to nobody else. The write that ends the
+        run also notes that its caller was told.
         """
+        self.deferred = True
         self.hold((0, 1, self.agent, self.scope, self.conversation))
 
-    def _add_deferred(self, transaction: Transaction, records: Sequence[e.Record]) -> int:
-        began, last = records[0].at, records[-1].event
+    def _add_deferred(self, transaction: Transaction, began: float, ends: bool) -> int:
         transaction.execute(
             "INSERT INTO runs (name, agent, scope, conversation, created, updated) VALUES (?, ?, ?, ?, ?, ?)",
             (self.name, self.agent, self.scope, self.conversation, began, began),
         )
         run: int = transaction.rows("SELECT id FROM runs WHERE name = ?", (self.name,))[0][0]
         transaction.wrote("run", run)
-        if not (type(last) is e.Ended and last.final):
+        if not ends:
             if not self.locks:
                 self._lock(f"run:{self.name}", f"run {self.name}")
             # Whoever has stopped the conversation since the call began did not find this run.

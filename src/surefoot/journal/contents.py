@@ -1,13 +1,19 @@
 """What is stored once under its digest, however many runs use it: policies, and the bytes of attachments."""
 
 import hashlib
+from functools import lru_cache
 
 from surefoot.journal.transaction import Reader, Transaction
 from surefoot.text import well_formed
 
 
-def digest_of(content: bytes | str) -> str:
-    return hashlib.sha256(well_formed(content).encode() if isinstance(content, str) else content).hexdigest()
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@lru_cache(64)
+def digest_of_policy(text: str) -> str:
+    return digest_of(well_formed(text).encode())
 
 
 class Policies:

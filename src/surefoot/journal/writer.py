@@ -15,7 +15,7 @@ from surefoot.core.verdicts import Ruling
 from surefoot.errors import SurefootError
 from surefoot.journal.claim import Batch, Claim, Intent, ModelCall, Written
 from surefoot.journal.commits import QueuedWrite
-from surefoot.journal.contents import digest_of
+from surefoot.journal.contents import digest_of, digest_of_policy
 from surefoot.journal.feed import Event, publish
 from surefoot.journal.store import Store
 from surefoot.journal.transaction import RolledBack, WouldBlock
@@ -68,7 +68,7 @@ class RunWriter:
 
     def keep_policy(self, text: str) -> str:
         """Store a policy with the next flush, unless the journal has it. Returns its digest."""
-        self._contents[digest := digest_of(text)] = text
+        self._contents[digest := digest_of_policy(text)] = text
         return digest
 
     async def keep_blob(self, data: bytes) -> str:

@@ -27,6 +27,7 @@ Schema = dict[str, Any]
 
 # With any of these, an object may have fields beyond its `properties`.
 _OPENING = ("additionalProperties", "unevaluatedProperties", "patternProperties", "if", "dependentSchemas")
+_PLAIN = {"type", "title", "description", "default"}
 _BROKEN = (Unresolvable, RecursionError, re2.error, LookupError, TypeError, ValueError)
 
 
@@ -169,8 +170,20 @@ def _multiple(validator: Any, step: float, value: Any, schema: Any) -> Iterator[
         yield ValidationError("no multiple")
 
 
+def _properties(validator: Any, fields: Schema, value: Any, schema: Any) -> Iterator[ValidationError]:
+    """Most fields have only a type, and descending into one costs many times what checking that does."""
+    for name, field in fields.items() if isinstance(value, dict) else ():
+        if name in value:
+            is_plain = (
+                isinstance(field, dict) and field.keys() <= _PLAIN and isinstance(field.get("type"), str)
+            )
+            if not (is_plain and validator.is_type(value[name], field["type"])):
+                yield from validator.descend(value[name], field, path=name, schema_path=name)
+
+
+_KEYWORDS = {"pattern": _pattern, "multipleOf": _multiple, "properties": _properties}
 _DIALECTS = [
-    validators.extend(dialect, {"pattern": _pattern, "multipleOf": _multiple})  # type: ignore[no-untyped-call]
+    validators.extend(dialect, _KEYWORDS)  # type: ignore[no-untyped-call]
     for dialect in (Draft202012Validator, Draft7Validator, Draft4Validator)
 ]
 

@@ -42,6 +42,9 @@ class Rested(NamedTuple):
     run_id: str
     run: Run
     ended: e.Ended
+    told: (
+        bool  # If it is a call that has ended for good, the journal already has it that its caller was told.
+    )
 
 
 def advance(
@@ -100,7 +103,7 @@ async def _advance(
     assert options.run_id is not None
     call = await store.read(partial(store.find, options.run_id)) if spec.kind == "call" else None
     async with calls.queued(store, call.scope, call.conversation) if call else nullcontext():
-        _, run_id, run, ended = await advance_to_rest(spec, store, options, on_claim)
+        _, run_id, run, ended, _ = await advance_to_rest(spec, store, options, on_claim)
     if run.agreed and not options.submit:
         asked = options._replace(task=None, run_id=run.agreed.run_id)
         return confirmations.as_turn(await _advance(spec, store, asked, None), run.agreed)
@@ -152,7 +155,7 @@ async def advance_to_rest(
                 store.stop_conversation, claim.scope, str(claim.conversation), "a guard", writer.run.veto
             )
             await uninterrupted(store.call(stop))
-        return Rested(claim.id, claim.name, writer.run, ended)
+        return Rested(claim.id, claim.name, writer.run, ended, claim.deferred)
     finally:
         await store.release(claim)
 

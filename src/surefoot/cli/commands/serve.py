@@ -70,6 +70,8 @@ def serve(
     if not (target or mcp_config):
         raise typer.BadParameter("name a gate, as in app.py:gate, or give --mcp-config FILE")
     with needs_extra("mcp", "surefoot serve"):
+        import anyio
+
         from surefoot.gateway import transports
     from surefoot.external.gate import call_options
 
@@ -89,7 +91,8 @@ def serve(
         output.note(
             f"Conversation {conversation}. To see what waits: {report.command(gate.journal, 'runs', '--waiting')}"
         )
-        asyncio.run(_until_signal(gate, serving, notify))
+        # The SDK is written on anyio, which under asyncio.run works out at each step which loop it is on.
+        anyio.run(_until_signal, gate, serving, notify)
 
 
 def _gate(target: str | None, mcp_config: str | None, policy: str | None, journal: str | None) -> "Gate[Any]":
