@@ -129,4 +129,10 @@ def digest(*parts: str) -> str:
 
 def fingerprint(name: str, arguments: Mapping[str, Any]) -> str:
     """Equal for two calls of one tool whose arguments have equal values."""
-    return digest(name, *sorted(f"{position}={spelled(value)}" for position, value in scalars(arguments)))
+    leaves = []
+    for key, given in arguments.items():
+        if type(key) is str and type(given) in (str, int):  # As is usual. These have one spelling already.
+            leaves.append(f"{(key,)}={given}")
+        else:
+            leaves += [f"{position}={spelled(value)}" for position, value in scalars({key: given})]
+    return digest(name, *sorted(leaves))

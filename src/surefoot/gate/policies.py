@@ -45,7 +45,8 @@ async def decide(caller: Caller, bound: BoundCall, *, record: bool = True) -> De
     action = ActionCall(call.name, arguments.plain, call.written)
     made: dict[tuple[Tool | None, int, str], Found] = {}  # Two policies may need the same one.
     decisions: list[Decision] = []
-    queries = caller.writer.claim.conversation is not None  # Then a rule may read the journal.
+    # In a conversation a rule may query the journal, which takes a thread if that is on a server.
+    queries = caller.writer.claim.conversation is not None and caller.writer.store.shared
     for owner in owners:
         if owner.toolbox.policy.rules.looks_back:
             await catch_up(owner)
@@ -56,7 +57,7 @@ async def decide(caller: Caller, bound: BoundCall, *, record: bool = True) -> De
             owner.toolbox.policy.evaluate, action, facts_of(owner).facts(now, repeats, looked_up)
         )
         while isinstance(
-            needed := await caller.writer.store.read(evaluate) if queries else evaluate(), LookUp
+            needed := await caller.writer.store.call(evaluate) if queries else evaluate(), LookUp
         ):
             tool = tool_named(needed.tool, owner.toolbox.known)
             if (key := (tool, id(owner.deps), needed.args)) not in made:

@@ -76,10 +76,10 @@ class Ledger:
 
     def _entries(self, conditions: list[str], parameters: list[Any]) -> list[Entry]:
         select = "SELECT key, name, action, coalesce(begun, 0), settled FROM actions LEFT JOIN runs ON runs.id = run"
-        sql = " UNION ALL ".join(f"{select} WHERE {condition}" for condition in conditions)
-        rows = sorted(
-            set(self._reader.glance(sql, parameters * len(conditions))), key=lambda row: (row[3], row[0])
-        )
+        sql = " UNION ALL ".join([f"{select} WHERE {condition}" for condition in conditions])
+        if not (rows := self._reader.glance(sql, parameters * len(conditions))):
+            return []
+        rows = sorted(set(rows), key=lambda row: (row[3], row[0]))
         return [
             Entry(key, name, action, begun, "open" if settled == UNSETTLED else "done")
             for key, name, action, begun, settled in rows

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from surefoot.core.arguments import digest
 
@@ -49,7 +50,7 @@ class FileLocks:
                 file.held.add(byte)
             finally:
                 self._close_if_unused(file)
-        return Held(lambda: self._unlock(file, byte))
+        return Held(partial(self._unlock, file, byte))
 
     def is_locked(self, name: str) -> bool:
         if not os.path.isdir(self._folder):

@@ -114,8 +114,9 @@ class SQLite(Database):
         if writer.pid == os.getpid() and writer.turn.acquire(blocking=False):
             try:
                 if writer.ready_for is not None:
-                    with suppress(sqlite3.Error, RolledBack):
-                        return writer.rows(sql, parameters)
+                    return writer.rows(sql, parameters)
+            except (sqlite3.Error, RolledBack):
+                pass  # A reader waits where it has to, and explains what it cannot do.
             finally:
                 writer.turn.release()
         return self.rows(sql, parameters)

@@ -8,14 +8,16 @@ from weakref import WeakValueDictionary
 
 from surefoot.core import events as e
 from surefoot.journal.calls import tool_key
+from surefoot.journal.claim import Claim
 from surefoot.journal.database import Lock
 from surefoot.journal.store import Store
 from surefoot.journal.writer import RunWriter
-from surefoot.runtime.options import RunOptions
+from surefoot.runtime.options import RunOptions, task_digest
 from surefoot.runtime.spec import AgentSpec
 from surefoot.threads import uninterrupted
 
 ABANDONED = "Not run: its caller left before it began."
+_NO_TASK = task_digest("", None)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05  # Seconds between tries at a lock that another process holds.
 _queues: WeakValueDictionary[tuple[Any, ...], asyncio.Lock] = WeakValueDictionary()
 
@@ -48,18 +50,23 @@ async def queued(
                 await uninterrupted(store.call(lock.release)) if store.shared else lock.release()
 
 
-def take_up(spec: AgentSpec, writer: RunWriter, records: Sequence[e.Record], options: RunOptions) -> None:
-    """Record what this driver's turn begins with. `records` are the run's events before it."""
+def begin(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> RunWriter:
+    """The writer of a new call, whose run is its `options.events` so far."""
+    writer = RunWriter(store, claim, (), None, options.listen)
+    for event in (e.Started(spec.name, spec.kind, _NO_TASK), *options.events):
+        writer.record("", event)
+    take_up(spec, writer, options.events, options)
+    return writer
+
+
+def take_up(spec: AgentSpec, writer: RunWriter, events: Sequence[e.Event], options: RunOptions) -> None:
+    """Record what this driver's turn begins with. `events` are those of the run before it."""
     claim, run, store = writer.claim, writer.run, writer.store
-    if not records:
-        for event in options.events:
-            writer.record("", event)
     if not run.stop and (stop := store.conversation_stop(claim.scope, str(claim.conversation))):
         writer.record("", stop)
     call = next(iter(run.tracks[""].batch.values()), None)
     if call is None or call.action or call.outcome:
         return
-    events = [record.event for record in records] or options.events
     called = next(event for event in events if isinstance(event, e.Called))
     if not options.attended and not any(isinstance(event, e.Requested) for event in events):
         # Nobody is waiting for it, and its caller may since have asked for the same thing in other words.

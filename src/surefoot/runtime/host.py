@@ -162,6 +162,8 @@ async def advance_to_rest(
 
 def _open(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> RunWriter:
     """Read the run. The events that begin this driver's turn are recorded, and not yet stored."""
+    if options.events:
+        return calls.begin(spec, store, claim, options)
     records = claim.load()
     first = records[0].event if records else None
     require_same(
@@ -207,7 +209,7 @@ def _open(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> R
     if has_turns:
         other_turns.catch_up(writer, resumed=bool(records))
     elif spec.kind == "call":
-        calls.take_up(spec, writer, records, options)
+        calls.take_up(spec, writer, [record.event for record in records], options)
     return writer
 
 

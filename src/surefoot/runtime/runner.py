@@ -62,8 +62,8 @@ class ActiveRun:
 
     def reset_deadline(self) -> None:
         """Have whatever is still running interrupted when the budget's seconds are used up."""
-        left = (self.budget.seconds or 0) - self.writer.run.elapsed(clock.now())
-        if not self.deadline.expired():
+        if self.budget.seconds is not None and not self.deadline.expired():
+            left = self.budget.seconds - self.writer.run.elapsed(clock.now())
             self.deadline.reschedule(asyncio.get_running_loop().time() + left if left > 0 else None)
 
     @contextmanager
