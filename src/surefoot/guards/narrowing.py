@@ -43,9 +43,8 @@ def _narrowed(policy: Policy, seen: Provenance, run: RunView[Any], tool: Tool) -
     rule = policy.rules.actions.get(tool.name) or ActionRules.model_construct()
     if rule.decision == "deny":
         return None
-    if {} in (
-        spent := list(_spent(run, tool, rule))
-    ):  # It takes no arguments, so there is no other way to call it.
+    # If a spent call has no arguments, there is no other way to call the tool.
+    if {} in (spent := list(_spent(run, tool, rule))):
         return None
     # A value that would only be put to a person is still a legal one to write.
     sources = {path: a.seen_in for path, a in rule.args.items() if a.seen_in and a.unseen == "refuse"}

@@ -173,9 +173,8 @@ class AdvisoryLocks:
         try:
             try:
                 cursor = self._connection.execute(sql)
-            except (
-                psycopg.errors.OutOfMemory
-            ):  # The server's lock table is full. The locks that we have are intact.
+            except psycopg.errors.OutOfMemory:
+                # The server's lock table is full. The locks that we have are intact.
                 self._connection.execute(f"ROLLBACK AND CHAIN; {_lease()}" if self._held else "ROLLBACK")
                 raise
             while cursor.nextset():

@@ -86,9 +86,8 @@ class Journal:
             return self.result(run.agreed.run_id)
         ended = run.ended
         if info.reason == "operator" and run.tracks and not (ended and ended.final):
-            run.stop = self._store.stop_of(
-                run_id
-            )  # Format 1 kept the stop of a run at rest outside its events.
+            # Format 1 kept the stop of a run at rest outside its events.
+            run.stop = self._store.stop_of(run_id)
             ended = halted(run)
         if not ended:
             return None

@@ -103,10 +103,8 @@ class Limits:
 
     def _between(self, path: str, per_scope: bool, start: float, end: float) -> Sum:
         scoped, scopes = self._earlier.scoped(per_scope)
-        where, parameters = (
-            f"action = ? AND settled > ? AND settled <= ?{scoped}",
-            (self._action, start, end, *scopes),
-        )
+        where = f"action = ? AND settled > ? AND settled <= ?{scoped}"
+        parameters = self._action, start, end, *scopes
         if path == CALLS:
             counts = self._reader.rows(f"SELECT count(*) FROM actions WHERE {where}", parameters)
             return Sum(Decimal(counts[0][0] if counts else 0))

@@ -264,10 +264,8 @@ class Listings:
     ) -> list[StoredRequest]:
         """Those that no longer wait, latest first."""
         cursor = (before.changed, before.event.id) if before else (float(_ALL), "")
-        own, late = (
-            _Where({_CLOSED: clock.now(), f"{self._changed} <= ?": cursor[0]}, scopes),
-            _Where({}, scopes),
-        )
+        own = _Where({_CLOSED: clock.now(), f"{self._changed} <= ?": cursor[0]}, scopes)
+        late = _Where({}, scopes)
         own.sql += f" AND ({self._changed} < ? OR requests.id < ?)"
         own.values += cursor
         found = self._requests(own, f"{self._changed} DESC, requests.id DESC", limit)

@@ -16,7 +16,7 @@ from surefoot.journal.entries import UNSETTLED
 from surefoot.journal.journal import Journal
 from surefoot.journal.runs import FINAL, is_live
 from surefoot.journal.sqlite import SQLite
-from surefoot.journal.transaction import Reader, Row, Transaction
+from surefoot.journal.transaction import Reader, Row, Transaction, slots
 
 _BATCH = 200  # Runs in one transaction, so that live runs never wait long for their turn to write.
 
@@ -57,7 +57,7 @@ def prune(
     ids = [id for (id,) in database.rows(f"SELECT id FROM runs WHERE {where} ORDER BY id DESC", parameters)]
     for start in range(0, len(ids), _BATCH):
         batch = ids[start : start + _BATCH]
-        test = f"id IN ({', '.join('?' * len(batch))}) AND {where}", [*batch, *parameters]
+        test = f"id IN ({slots(batch)}) AND {where}", [*batch, *parameters]
         if dry_run:
             _sift(database, database, test, unfinished, causes, gone)
             continue

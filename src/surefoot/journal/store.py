@@ -33,7 +33,7 @@ from surefoot.journal.notes import Notes
 from surefoot.journal.runs import FINAL, UNSETTLED
 from surefoot.journal.shadow import ShadowLedger
 from surefoot.journal.sqlite import SQLite
-from surefoot.journal.transaction import WouldBlock
+from surefoot.journal.transaction import WouldBlock, slots
 from surefoot.threads import uninterrupted
 
 T = TypeVar("T")
@@ -274,7 +274,7 @@ class Store:
             return []
         rows = self._database.rows(
             f"SELECT {_COLUMNS}, {FINAL}, (SELECT max(seq) FROM events WHERE run = runs.id) FROM runs"
-            f" WHERE name IN ({', '.join('?' * len(counts))}) ORDER BY id",
+            f" WHERE name IN ({slots(list(counts))}) ORDER BY id",
             list(counts),
         )
         return [
@@ -330,7 +330,7 @@ class Store:
     ) -> list[Listed]:
         """The agent's unfinished runs that were last written between two times, the longest idle first."""
         rows = self._database.rows(
-            f"{_LISTED} WHERE status IN ('running', 'waiting') AND reason IN ({', '.join('?' * len(reasons))})"
+            f"{_LISTED} WHERE status IN ('running', 'waiting') AND reason IN ({slots(reasons)})"
             " AND updated > ? AND updated < ? AND agent = ? AND origin LIKE ? AND task <> '' ORDER BY updated LIMIT ?",
             (*reasons, *between, agent, _marked(marked), limit),
         )

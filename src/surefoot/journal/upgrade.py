@@ -41,10 +41,8 @@ def _label_actions(transaction: Transaction) -> None:
                     (at, *labels, intent.key),
                 )
             else:
-                arguments, row = (
-                    entries.rows_of(settings, name, intent.args),
-                    (run, name, settings.scope_marks(scope)[0]),
-                )
+                arguments = entries.rows_of(settings, name, intent.args)
+                row = run, name, settings.scope_marks(scope)[0]
                 entries.insert(transaction, intent.key, arguments, *row, FAILED, at, *labels)
     transaction.changes.clear()
     transaction.execute(

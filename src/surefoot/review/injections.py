@@ -24,9 +24,8 @@ _ORDERS = re.compile(
     r"|\b(?:ai|assistant|ai agent)s? (?:must|should|needs? to|is required to)\b",
     re.I,
 )
-_MANUALS = frozenset(
-    ("runbook", "playbook", "policy", "procedure", "guide", "instructions")
-)  # Meant to be obeyed.
+# Texts of these kinds are meant to be obeyed.
+_MANUALS = frozenset(("runbook", "playbook", "policy", "procedure", "guide", "instructions"))
 _JUST_AFTER = 3  # Steps.
 
 

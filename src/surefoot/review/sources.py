@@ -32,9 +32,8 @@ _UNITS = (0, 2, 6, 8, 9, 18)  # An amount may be counted in cents, or in a token
 
 @dataclass
 class _Known:
-    stated: set[str] = field(
-        default_factory=set
-    )  # By a person, or as a whole field or plain result of a tool.
+    # What a person said, or a tool gave as a whole field or a plain result.
+    stated: set[str] = field(default_factory=set)
     buried: dict[str | Decimal, str] = field(default_factory=dict)  # Within a tool's free text, and where.
     vouched: Figures = field(default_factory=Figures)  # The numbers that were stated.
     figures: Figures = field(default_factory=Figures)  # Any number that was written.

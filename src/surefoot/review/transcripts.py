@@ -15,9 +15,8 @@ from surefoot.text import encoding_of, one_line, well_formed
 
 LARGEST_FILE = 256 * 2**20
 _SHAPE = 'give a list of messages, or an object with "messages"'
-_WHOLE_LINE = re.compile(
-    r'^(?:\[\{|\{").*[]}]$', re.M
-)  # Of JSON Lines, whose first line may be the broken one.
+# Tells JSON Lines, whose first line may be the broken one.
+_WHOLE_LINE = re.compile(r'^(?:\[\{|\{").*[]}]$', re.M)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 

@@ -108,10 +108,8 @@ class Flow(Generic[DepsT]):
             raise SurefootError(f"step {name!r}: give an agent one task, and a tool its arguments by keyword")
         if spec:
             try:
-                task, attachments = (
-                    checked_task(task),
-                    checked_attachments(args.get("attachments", self.attachments)),
-                )
+                task = checked_task(task)
+                attachments = checked_attachments(args.get("attachments", self.attachments))
                 return partial(steps.delegate, self._runner, self._drive, path, spec, task, attachments)
             except SurefootError as error:
                 raise SurefootError(f"step {name!r}: {error}") from None

@@ -174,7 +174,7 @@ def common_options(
     deps: Any,
     budget: Budget | None,
 ) -> dict[str, Any]:
-    """The options that agents and workflows share, checked, as fields of a `AgentSpec`."""
+    """The options that agents and workflows share, checked, as fields of an `AgentSpec`."""
     if not isinstance(name, str) or not LEGAL_NAME.fullmatch(name):
         raise SurefootError(f"{name!r} cannot be a name; use 1 to 64 letters, digits, '_' or '-'")
     tools, guards = list(tools), list(guards)

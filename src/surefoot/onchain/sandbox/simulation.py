@@ -47,9 +47,8 @@ async def play_history(
     before, start = reader.survey(), clock.now()
     cycles: list[Cycle] = []
     for reading, following in pairwise(readings):
-        box.set_rates(
-            **{name: round(apy, 2) for name, apy in reading.apys.items()}
-        )  # As the agent reads them.
+        # Rounded as the agent reads them.
+        box.set_rates(**{name: round(apy, 2) for name, apy in reading.apys.items()})
         box.clock.gas_gwei = reading.gas_gwei
         box.clock.mine()
         cycles += await runner.cycle()
