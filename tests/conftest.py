@@ -13,6 +13,8 @@ os.environ.update(DO_NOT_TRACK="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ.update(
     LANGSMITH_TRACING="false", OPENAI_AGENTS_DISABLE_TRACING="1", LOGFIRE_SEND_TO_LOGFIRE="false"
 )
+# Or numpy starts a thread for each core, which spins, and pydantic reads every package's metadata.
+os.environ.update(OPENBLAS_NUM_THREADS="1", PYDANTIC_DISABLE_PLUGINS="true")
 # Or each process that a test starts would compile the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 CLOUDS = ("AZURE_", "AWS_", "GOOGLE_CLOUD_", "CLOUD_ML_", "CLOUDSDK_", "VERTEX_")

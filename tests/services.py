@@ -198,8 +198,11 @@ def postgres_server():
 
 @pytest.fixture
 def postgres_url():
-    """An empty database."""
-    return running(Postgres).new_database()
+    """An empty database. Left behind, it would cost a vacuum each minute, and a replay after each crash."""
+    server = running(Postgres)
+    url = server.new_database()
+    yield url
+    sql(server.url(), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ class JobLedger:
     @classmethod
     def load(cls, records: Path) -> "JobLedger":
         try:
-            return TypeAdapter(cls).validate_json((records / LEDGER).read_bytes())
+            return _STORED.validate_json((records / LEDGER).read_bytes())
         except FileNotFoundError:
             return cls()
         except ValidationError:
@@ -54,7 +54,7 @@ class JobLedger:
     def save(self, records: Path) -> None:
         self.tick()
         with open(staged := records / f"{LEDGER}.new", "wb") as file:
-            file.write(TypeAdapter(JobLedger).dump_json(self))
+            file.write(_STORED.dump_json(self))
             file.flush()
             os.fsync(file.fileno())
         os.replace(staged, records / LEDGER)
@@ -78,3 +78,6 @@ class JobLedger:
             spent.output_tokens + used.output_tokens,
             None if spent.usd is None or used.usd is None else spent.usd + used.usd,
         )
+
+
+_STORED = TypeAdapter(JobLedger)

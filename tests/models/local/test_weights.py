@@ -14,13 +14,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import gguf
-import ml_dtypes
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 
-from surefoot.models.local import convert, repository, weights
+from surefoot.models.local import repository, weights
 from surefoot.models.local.weights import tiny_gguf
 
 COMMIT = weights._TINY_REVISION
@@ -168,6 +167,8 @@ def test_the_file_chosen_is_a_whole_model_of_a_modest_size(variant, expected):
 
 def publish(hub, folder, name, **config):
     """A two-layer model with random weights, in two shards. Returns the weights."""
+    import ml_dtypes  # Slow to import, so not at the top, where every worker would.
+
     folder.mkdir()
     sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 4}
     heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "max_position_embeddings": 256}
@@ -234,6 +235,8 @@ def test_what_rules_a_model_out_is_said_before_its_weights_are_downloaded(hub, t
 
 @pytest.mark.parametrize("config", [{"rope_theta": None}, {"num_attention_heads": "2"}])
 def test_a_description_that_cannot_be_used_is_refused_before_the_download(hub, tmp_path, config):
+    from surefoot.models.local import convert
+
     publish(hub, folder := tmp_path / "source", "some/model", **config)
     with pytest.raises(convert.Unconvertible, match="its description cannot be read"):
         convert.describe(lambda name: json.loads((folder / name).read_text()))
@@ -265,6 +268,8 @@ def test_a_download_that_was_killed_goes_on_from_where_it_stopped(hub, tmp_path)
 
 @pytest.mark.parametrize("cut", [100, 9_000, -1])
 def test_an_interrupted_conversion_keeps_its_whole_tensors(hub, tmp_path, cut):
+    from surefoot.models.local import convert
+
     publish(hub, folder := tmp_path / "source", "some/model")
     model = convert.describe(lambda name: json.loads((folder / name).read_text()))
     shards, target = sorted(folder.glob("*.safetensors")), tmp_path / "m.gguf"
