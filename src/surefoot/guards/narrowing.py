@@ -34,7 +34,8 @@ Spent = Mapping[str, set[Key]]  # By path, the values of a call that is not to b
 
 def choices(policy: Policy, seen: Provenance, run: RunView[Any], tools: Sequence[Tool]) -> Choices:
     specs = [spec for tool in tools if (spec := _narrowed(policy, seen, run, tool))]
-    return Choices(tools=specs, must_call=run._track.must_call and bool(specs))
+    reads = frozenset(tool.name for tool in tools if tool.kind == "read")
+    return Choices(tools=specs, must_call=run._track.must_call and bool(specs), reads=reads)
 
 
 def _narrowed(policy: Policy, seen: Provenance, run: RunView[Any], tool: Tool) -> ToolSpec | None:

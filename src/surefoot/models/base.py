@@ -16,6 +16,7 @@ class Choices:
 
     tools: Sequence[ToolSpec]  # Schemas narrowed to the legal arguments. A tool with none is left out.
     must_call: bool = False  # The last answer was rejected, so this step has to be a call.
+    reads: frozenset[str] = frozenset()  # The names of the tools that change nothing.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,15 +1,18 @@
 import json
+import re
 from datetime import date
 from typing import Literal
 
 import pytest
 from pydantic import BaseModel, Field
 
-from surefoot import tool
+from surefoot import Agent, Policy, ToolError, action, tool
 from surefoot.core.messages import Assistant, ToolCall, ToolResult, ToolSpec, User
-from surefoot.models.base import Prompt
+from surefoot.models.base import Choices, Prompt
 from surefoot.models.local.signatures import signature
 from surefoot.models.local.step_format import StepFormat
+from surefoot.testing import ScriptedModel, call
+from surefoot.tools import think
 
 LOOK = ToolSpec("look", "Look.", {"type": "object", "properties": {}})
 
@@ -102,9 +105,12 @@ class ScriptedDecoder:
     async def under(self, build, answer_in):
         self.grammars.append(build(True).rules)
         name, arguments = self.calls.pop(0)
+        if arguments is None:  # It chose to reply, and was stopped there.
+            return f' "{name}",'
         return f' "{name}", "arguments": {json.dumps(arguments)}}}'
 
 
+FIND = ToolSpec("find", "", {"type": "object", "properties": {"name": {"type": "string"}}})
 SEND = ToolSpec("send", "", {"type": "object"})
 LOOKED = [
     Assistant(calls=(ToolCall("1", "look", "{}"),)),
@@ -126,15 +132,121 @@ async def test_an_id_that_nobody_gave_gets_one_second_thought(arguments, unknown
     decoder = ScriptedDecoder(("send", arguments), ("send", arguments))
     step = await form(*LOOKED, tools=[LOOK, SEND]).decode(decoder)
     doubt = f" But I have not been told the {unknown}, so x." if unknown else ""
-    assert step.thought == f"The result shows x. The user wants x. So x.{doubt}"
+    assert step.thought == f"The user wants x. The result shows x. So x.{doubt}"
     assert (step.tool, json.loads(step.arguments)) == ("send", arguments)
     assert all("send" in grammar for grammar in decoder.grammars)
 
 
-async def test_before_it_has_looked_the_second_try_has_to_take_another_tool():
-    decoder = ScriptedDecoder(("send", {"to": "bo@example.com"}), ("look", {}))
-    assert (await form(tools=[LOOK, SEND]).decode(decoder)).tool == "look"
-    assert ["send" in grammar for grammar in decoder.grammars] == [True, False]
+def desk(*messages, **options):
+    """`look` and `find` are reads, and `send` is an action."""
+    tools = [LOOK, FIND, SEND]
+    choices = Choices(tools=tools, reads=frozenset({"look", "find"}))
+    return form(*messages, tools=tools, choices=lambda: choices, **options)
+
+
+def called(name, result, /, *, is_error=False, **arguments):
+    return [
+        Assistant(calls=(ToolCall("1", name, json.dumps(arguments)),)),
+        ToolResult("1", name, result, is_error),
+    ]
+
+
+def offered(grammar):
+    return re.findall(r'" \\"(\w+)\\",', grammar.partition("\n")[0])
+
+
+async def test_before_it_has_looked_the_second_try_has_to_be_another_read():
+    decoder = ScriptedDecoder(("find", {"name": "bo@example.com"}), ("look", {}))
+    assert (await desk().decode(decoder)).tool == "look"
+    assert offered(decoder.grammars[1]) == ["look", "reply"]
+
+
+@pytest.mark.parametrize(
+    ("history", "call", "left"),
+    [
+        (called("look", "A"), ("look", {}), ["find", "send", "reply"]),
+        (called("look", "A") + called("find", "B", name="a"), ("look", {}), ["find", "send", "reply"]),
+        (called("find", "B", name="a"), ("find", {"name": "a"}), ["look", "find", "send", "reply"]),
+        (called("find", "B", name="a"), ("find", {"name": "b"}), None),
+        (called("look", "Busy", is_error=True), ("look", {}), None),
+        (called("look", "A") + called("send", "Sent"), ("look", {}), None),
+        ([*called("look", "A"), Assistant(text="A"), User("And now?")], ("look", {}), None),
+    ],
+)
+async def test_a_read_whose_result_it_has_gets_one_second_thought(history, call, left):
+    decoder = ScriptedDecoder(call, call)
+    step = await desk(*history).decode(decoder)
+    assert [offered(grammar) for grammar in decoder.grammars[1:]] == ([left] if left else [])
+    assert ("that result already" in step.thought) == bool(left)
+
+
+@pytest.mark.parametrize(
+    ("history", "doubted"),
+    [
+        (called("find", "[]", name="<|im_end|>"), True),
+        (called("look", "No such thing", is_error=True), True),
+        (called("look", "[1]"), False),
+        (called("send", "Refused", is_error=True), False),
+        (called("look", "[]") + called("find", "[]", name="a"), False),
+    ],
+)
+async def test_it_thinks_again_before_it_gives_up_after_one_read(history, doubted):
+    decoder = ScriptedDecoder(*[("reply", None)] * doubted, ("reply", {"text": "None."}))
+    step = await desk(*history).decode(decoder)
+    assert step.answer == "None." and ("tried only one way" in step.thought) == doubted
+    assert "<" not in step.thought
+    # Only the last grammar lets it write an answer, so none is streamed and then taken back.
+    assert ["text" in grammar for grammar in decoder.grammars] == [False] * doubted + [True]
+    assert ("send" in offered(decoder.grammars[-1])) != doubted
+
+
+@pytest.mark.parametrize(
+    ("call", "doubted"),
+    [
+        (("send", {"cents": 1250.5}), True),
+        (("send", {"cents": 125050}), False),
+        (("send", {"euros": 1250.5}), False),
+        (("send", {"fast": True}), False),
+        (("find", {"cents": 1250.5}), False),
+    ],
+)
+async def test_a_number_that_is_copied_into_an_action_under_another_name_is_worked_out_again(call, doubted):
+    decoder = ScriptedDecoder(call, ("send", {"cents": 125050}))
+    step = await desk(User("Send 1,250.50 euros in 1 go.")).decode(decoder)
+    assert ("The tool takes cents" in step.thought) == doubted
+    assert json.loads(step.arguments) == ({"cents": 125050} if doubted else call[1])
+
+
+async def test_each_choice_in_a_typed_answer_gets_a_sentence_first():
+    decoder = ScriptedDecoder(("reply", None), ("reply", {"size": "M"}))
+    step = await desk(output_schema=Part.model_json_schema()["$defs"]["Part"]).decode(decoder)
+    assert step.thought.endswith("For size, the best fit among S, M is x.") and step.answer == '{"size": "M"}'
+    assert offered(decoder.grammars[1]) == ["reply"]
+
+
+async def test_a_thought_begins_with_what_a_real_run_has_just_told_the_model():
+    @tool
+    def state() -> str:
+        return "Calm."
+
+    @action
+    def act() -> str:
+        raise ToolError("No.")
+
+    class Recording(ScriptedModel):
+        async def reply(self, prompt, on_text):
+            thoughts.append((await StepFormat(prompt).decode(ScriptedDecoder(("act", {})))).thought)
+            reads.append(prompt.choices().reads)
+            return await super().reply(prompt, on_text)
+
+    thoughts, reads, model = [], [], Recording([call("act"), "It failed."])
+    policy = Policy.parse("[actions.act]")
+    await Agent(model, tools=[act, think], perceive=[state], policy=policy, journal=":memory:").run("Go.")
+    assert thoughts == [
+        "The user wants x. The result shows x. So x.",
+        "The user wants x. The error says x. So x.",
+    ]
+    assert reads == [{"think"}] * 2
 
 
 @pytest.mark.parametrize(("path", "tries"), [("Go", 1), ("src/retries", 2)])

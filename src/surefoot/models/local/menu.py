@@ -14,13 +14,18 @@ from surefoot.refs import resolve_ref
 class Menu:
     tools: Sequence[ToolSpec]
     may_answer: bool
+    reads: Sequence[ToolSpec] = ()  # Those of the tools that change nothing.
+
+    def is_read(self, name: str) -> bool:
+        return any(tool.name == name for tool in self.reads)
 
 
 def menu(prompt: Prompt, *, weak: bool) -> Menu:
     choices = prompt.choices() if prompt.choices else Choices(tools=prompt.tools)
     legal = choices.tools
     if not weak:
-        return Menu(legal, may_answer=not (choices.must_call and legal))
+        reads = [tool for tool in legal if tool.name in choices.reads]
+        return Menu(legal, may_answer=not (choices.must_call and legal), reads=reads)
     # Left alone, a weak model answers before it has looked, or makes its first call over and over.
     replies = _replies(prompt.messages)
     if choices.must_call:
@@ -37,13 +42,16 @@ def menu(prompt: Prompt, *, weak: bool) -> Menu:
 def _is_listed(tool: ToolSpec, prompt: Prompt) -> bool:
     """Whether the policy has narrowed the tool's arguments, or each was a choice from a list anyway."""
     arguments = tool.parameters.get("properties", {}).values()
-    return tool not in prompt.tools or all(_is_choice(one, tool.parameters) for one in arguments)
+    return tool not in prompt.tools or all(choices_of(one, tool.parameters) for one in arguments)
 
 
-def _is_choice(schema: Any, root: dict[str, Any]) -> bool:
+def choices_of(schema: Any, root: dict[str, Any]) -> list[Any]:
+    """The values that a schema lists, if it lists any."""
     if isinstance(schema, dict) and "$ref" in schema:
         schema = resolve_ref(root, schema["$ref"])
-    return isinstance(schema, dict) and ("enum" in schema or "const" in schema)
+    if not isinstance(schema, dict):
+        return []
+    return [schema["const"]] if "const" in schema else schema.get("enum", [])
 
 
 def _replies(messages: Sequence[Message]) -> list[Assistant]:

@@ -9,27 +9,23 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from pydantic_core import from_json
 
-from surefoot.core.arguments import dotted, loads, scalars
-from surefoot.core.messages import Assistant, ToolResult, ToolSpec
+from surefoot.core.messages import Assistant, ToolResult, ToolSpec, User
 from surefoot.models.base import Prompt
 from surefoot.models.local.decoding import Decoder
+from surefoot.models.local.doubts import Doubt, doubt_about_call, doubts_about_answering
 from surefoot.models.local.grammar import Grammar, Rules, either, literal
 from surefoot.models.local.menu import menu
 from surefoot.models.local.signatures import signature
 from surefoot.models.local.transcript import THOUGHT, Step, Turn, plain, thought_of, turns
 
-# The model is given the first words of each sentence of its thought. Left to itself, a small one reacts to
-# the latest result without reading it, and forgets the task.
+# The model is given the first words of each sentence of its thought. Left to itself, a small one forgets the
+# task, and reacts to the latest result without reading it. With the task said first, it reads for what it needs.
 _AT_FIRST = ("The user wants", "First I")
-_AFTER_A_RESULT = (
-    "The result shows",
-    "The user wants",
-    "So",
-)  # After "So now I", it acts when it should not.
+_AFTER_A_RESULT = ("The user wants", "The result shows", "So")  # After "So I", it acts when it should not.
+_AFTER_AN_ERROR = ("The user wants", "The error says", "So")
 _WITHOUT_TOOLS = ("The user wants", "I think")
 
 # These come first and are the same for every agent, so that the engine reads them once. The examples
@@ -46,26 +42,49 @@ When the task is done, cannot be done or needs no tool, call {reply}.
 
 Examples, with other tools:
 User: Extend my loan of Emma by a week.
-Thought: The user wants a later due date. First I look up the loan.
+Thought: The user wants Emma due a week later. First I look up the loans.
 Action: {{"name": "list_loans", "arguments": {{}}}}
-Result: [{{"id":"L5","title":"Emma","due":"May 3"}}]
-Thought: The result shows L5 is due on May 3. The user wants a week more. So now I set May 10.
+Result: [{{"id":"L4","title":"Dune","due":"May 1"}},{{"id":"L5","title":"Emma","due":"May 3"}}]
+Thought: The user wants Emma due a week later. The result shows Emma is L5, due on May 3. So now I set May 10.
 Action: {{"name": "set_due", "arguments": {{"id": "L5", "due": "May 10"}}}}
 Result: Done.
-Thought: The result shows it is set. The user wants nothing more. So now I reply.
+Thought: The user wants Emma due a week later. The result shows it is set. So now I reply.
+"""
+_ANSWERS_IN_TEXT = """\
 Action: {{"name": "{reply}", "arguments": {{"text": "Emma is now due on May 10."}}}}
+User: Which floor is Ulysses on?
+Thought: The user wants the floor of Ulysses. First I look up the book.
+Action: {{"name": "find_book", "arguments": {{"title": "Ulysses"}}}}
+Result: {{"shelf":"S2"}}
+Thought: The user wants the floor of Ulysses. The result shows its shelf is S2, but not the floor. So now I \
+look up S2.
+Action: {{"name": "get_shelf", "arguments": {{"id": "S2"}}}}
+Result: {{"floor":3}}
+Thought: The user wants the floor of Ulysses. The result shows it is floor 3. So now I reply.
+Action: {{"name": "{reply}", "arguments": {{"text": "Ulysses is on floor 3."}}}}
 User: Have a nice evening.
 Thought: The user wants nothing that needs a tool. First I reply.
 Action: {{"name": "{reply}", "arguments": {{"text": "You too!"}}}}
 
 """
+_TYPED_ANSWERS = """\
+Action: {{"name": "{reply}", "arguments": {{"title": "Emma", "due": "May 10"}}}}
+User: L7
+Thought: The user wants the details of L7. First I look up L7.
+Action: {{"name": "get_loan", "arguments": {{"id": "L7"}}}}
+Result: {{"note":"Ulysses, until June 2"}}
+Thought: The user wants the details of L7. The result shows it is Ulysses, until June 2. So now I reply.
+Action: {{"name": "{reply}", "arguments": {{"title": "Ulysses", "due": "June 2"}}}}
+User: From Kim: I have Dune until May 9.
+Thought: The user wants the details of this message. First I see that it holds them all, so I reply.
+Action: {{"name": "{reply}", "arguments": {{"title": "Dune", "due": "May 9"}}}}
+
+"""
 _REPLY = "Give the user your final answer. This ends the task."
 _TEXT = {"type": "object", "properties": {"text": {"type": "string", "minLength": 1}}, "required": ["text"]}
+_PERCEIVED = "Current state from "
 _ACTION = 'Action: {"name":'
 _CALL = re.compile(r' (?P<name>"[^"]*"), "arguments": (?P<arguments>.*)', re.DOTALL)
-_PLACES = ("path", "glob")
-_ID_NAME = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]I[dD]s?$")
-_ID_VALUE = re.compile(r"[^\s@]+@[^\s@]+|0x\w+|#?[A-Za-z][A-Za-z_-]*\d[\w-]*")
 
 
 class StepFormat:
@@ -81,25 +100,24 @@ class StepFormat:
         return turns(plain(self._system()), self._prompt.messages, self._write_reply)
 
     async def decode(self, decoder: Decoder) -> Step:
-        follows_result = isinstance(self._prompt.messages[-1], ToolResult)
-        stems = _AFTER_A_RESULT if follows_result else _AT_FIRST if self._prompt.tools else _WITHOUT_TOOLS
-        step = await self._think_and_call(decoder, "", stems, self._menu.tools)
-        if not step.tool or decoder.cut:
-            return step
-        try:
-            arguments = loads(step.arguments)
-        except ValueError:  # Such as a key that is given twice. The run reports that.
-            return step
-        if narrower := self._without_guessed_places(step.tool, arguments):
-            return await self._think_and_call(decoder, f" {step.thought}", (), [narrower], may_answer=False)
-        # A small model's commonest mistake is to make up an id that a tool would have told it.
-        if not (unknown := self._made_up(arguments)):
-            return step
-        doubt, tools = f"But I have not been told the {unknown}, so", self._menu.tools
-        # It has to look elsewhere first. Once it has, whatever it writes stands, since a name may be new.
-        if not follows_result and (others := [tool for tool in tools if tool.name != step.tool]):
-            doubt, tools = f"{doubt} instead of {step.tool} I", others
-        return await self._think_and_call(decoder, f" {step.thought}", (doubt,), tools)
+        prompt, menu = self._prompt, self._menu
+        before_answering = doubts_about_answering(prompt, menu)
+        thought, offer, call_doubted = "", Doubt(self._stems(), menu.tools), False
+        while True:  # Each doubt is raised once.
+            # A stem may quote outside text, which without "<" cannot spell a special token.
+            for stem in (stem.replace("<", " ") for stem in offer.stems):
+                thought += f" {stem}{await decoder.sentence(f'{THOUGHT}{thought} {stem}')}"
+            grammar = partial(self._grammar, offer, f"{THOUGHT}{thought}\n{_ACTION}", bool(before_answering))
+            text = await decoder.under(grammar, lambda text: self.read_call(text).answer)
+            step = replace(self.read_call(text), thought=thought.strip())
+            if decoder.cut:
+                return step
+            if not step.tool and before_answering:
+                offer = before_answering.pop(0)
+            elif step.tool and not call_doubted and (doubt := doubt_about_call(step, prompt, menu)):
+                offer, call_doubted = doubt, True
+            else:
+                return step
 
     def read_call(self, text: str) -> Step:
         """`text` is what follows `Action: {"name":`, or as much of it as has come."""
@@ -113,54 +131,26 @@ class StepFormat:
         so_far = from_json(arguments or "{}", allow_partial="trailing-strings")
         return Step(answer=so_far.get("text", "").strip())
 
-    async def _think_and_call(
-        self,
-        decoder: Decoder,
-        thought: str,
-        stems: Sequence[str],
-        tools: Sequence[ToolSpec],
-        *,
-        may_answer: bool = True,
-    ) -> Step:
-        tools = [*tools, self._reply] if may_answer and self._menu.may_answer else tools
-        for stem in stems:
-            thought += f" {stem}{await decoder.sentence(f'{THOUGHT}{thought} {stem}')}"
-        text = await decoder.under(
-            partial(self._grammar, tools, f"{THOUGHT}{thought}\n{_ACTION}"),
-            lambda text: self.read_call(text).answer,
-        )
-        return replace(self.read_call(text), thought=thought.strip())
-
-    def _grammar(self, tools: Sequence[ToolSpec], opening: str, constraints: bool) -> Grammar:
+    def _grammar(self, offer: Doubt, opening: str, holds_answer: bool, constraints: bool) -> Grammar:
+        """With `holds_answer` the model may choose to reply, and is stopped before it writes the answer."""
         rules = Rules(constraints=constraints)
-        calls = [f'{literal(_named(tool.name))} {rules.document(tool.parameters)} "}}"' for tool in tools]
+
+        def call(tool: ToolSpec) -> str:
+            return f'{literal(_named(tool.name))} {rules.document(tool.parameters)} "}}"'
+
+        calls = [call(tool) for tool in offer.tools]
+        if offer.may_answer and self._menu.may_answer:
+            calls.append(literal(f' "{self._reply.name}",') if holds_answer else call(self._reply))
         return rules.grammar(either(calls), opening)
 
-    def _without_guessed_places(self, name: str, arguments: dict[str, Any]) -> ToolSpec | None:
-        """The tool less its optional paths and globs, if the call guesses one. A guess narrows a search to nothing."""
-        tool = next(tool for tool in self._menu.tools if tool.name == name)
-        fields, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
-        places = [key for key in fields if key in _PLACES and key not in required]
-        told = "\n".join(
-            message.text for message in self._prompt.messages if not isinstance(message, Assistant)
-        )
-        guessed = {key for key in places if str(arguments.get(key) or "") not in told}
-        if not guessed:
-            return None
-        dropped = guessed | {key for key in places if key not in arguments}
-        kept = {key: field for key, field in fields.items() if key not in dropped}
-        return replace(tool, parameters=tool.parameters | {"properties": kept, "additionalProperties": False})
-
-    def _made_up(self, arguments: dict[str, Any]) -> str | None:
-        """What to call the first id or address in a call's arguments that nobody gave the model."""
-        prompt = self._prompt
-        told = (message.text for message in prompt.messages if not isinstance(message, Assistant))
-        known = "\n".join([prompt.instructions, *map(signature, prompt.tools), *told]).casefold()
-        for position, value in scalars(arguments):
-            name = dotted(position).rpartition(".")[2]
-            if isinstance(value, str) and _is_identifier(name, value) and value.casefold() not in known:
-                return "email address" if "@" in value else re.sub(r"\W", " ", name)
-        return None
+    def _stems(self) -> Sequence[str]:
+        # A note or perceived state may come after the result.
+        spoken = (message for message in reversed(self._prompt.messages) if not isinstance(message, User))
+        if isinstance(latest := next(spoken, None), ToolResult):
+            return _AFTER_AN_ERROR if latest.is_error else _AFTER_A_RESULT
+        if self._prompt.messages[-1].text.startswith(_PERCEIVED):  # It has no need to look first.
+            return _AFTER_A_RESULT
+        return _AT_FIRST if self._prompt.tools else _WITHOUT_TOOLS
 
     def _system(self) -> str:
         prompt = self._prompt
@@ -169,7 +159,8 @@ class StepFormat:
         if prompt.output_schema:  # The signature of `reply` says the same as this paragraph, in fewer tokens.
             schema = json.dumps(prompt.output_schema, separators=(",", ":"), ensure_ascii=False)
             paragraphs = [paragraph for paragraph in paragraphs if not paragraph.endswith(schema)]
-        advice = _WITH_TOOLS.format(reply=self._reply.name) if prompt.tools else ""
+        examples = _TYPED_ANSWERS if prompt.output_schema else _ANSWERS_IN_TEXT
+        advice = (_WITH_TOOLS + examples).format(reply=self._reply.name) if prompt.tools else ""
         return "\n\n".join([f"{_METHOD}{advice}Tools:\n{tools}", *filter(None, paragraphs)])
 
     def _write_reply(self, reply: Assistant) -> Iterator[str]:
@@ -184,11 +175,6 @@ class StepFormat:
         if self._prompt.output_schema:
             return answer if answer.startswith("{") else f'{{"value": {answer}}}'
         return json.dumps({"text": answer}, ensure_ascii=False)
-
-
-def _is_identifier(name: str, value: str) -> bool:
-    """Whether a value can only be copied, and never worked out as a date or an amount can."""
-    return bool(_ID_NAME.search(name) or _ID_VALUE.fullmatch(value))
 
 
 def _named(tool: str) -> str:

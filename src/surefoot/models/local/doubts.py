@@ -1,0 +1,161 @@
+"""The mistakes that a small model makes most, which can be told from the transcript before a step is taken.
+
+Each gets the model one second thought. That only steers it: the policy and the guards still judge every call.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+from surefoot.core.arguments import Position, dotted, loads, scalars
+from surefoot.core.messages import Assistant, ToolCall, ToolResult, ToolSpec, User
+from surefoot.models.base import Prompt
+from surefoot.models.local.menu import Menu, choices_of
+from surefoot.models.local.signatures import signature
+from surefoot.models.local.transcript import Step
+from surefoot.text import one_line
+
+_PLACES = ("path", "glob")
+_ID_NAME = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]I[dD]s?$")
+_ID_VALUE = re.compile(r"[^\s@]+@[^\s@]+|0x\w+|#?[A-Za-z][A-Za-z_-]*\d[\w-]*")
+_FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_EMPTY = ("", "[]", "{}", "null")
+_MOST_FIELDS, _MOST_VALUES = 5, 20  # More would make a thought too slow to write.
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    stems: Sequence[str]  # The first words of each sentence that is added to the thought.
+    tools: Sequence[ToolSpec]  # What the model then chooses from.
+    may_answer: bool = True
+
+
+def doubts_about_answering(prompt: Prompt, menu: Menu) -> list[Doubt]:
+    """They are known beforehand, so an answer that will be doubted is never written, or streamed."""
+    doubts = (
+        _gives_up_early(_calls_of_this_turn(prompt), menu),
+        _skips_the_choices(prompt.output_schema or {}),
+    )
+    return [doubt for doubt in doubts if doubt]
+
+
+def doubt_about_call(step: Step, prompt: Prompt, menu: Menu) -> Doubt | None:
+    made = _calls_of_this_turn(prompt)
+    try:
+        arguments = loads(step.arguments)
+    except ValueError:  # Such as a key that is given twice. The run reports that.
+        return None
+    tool = next(tool for tool in menu.tools if tool.name == step.tool)
+    return (
+        _guesses_a_place(tool, arguments, prompt)
+        or _reads_again(tool, arguments, made, menu)
+        or _makes_up_an_id(tool, arguments, prompt, menu, has_looked=bool(made))
+        or _copies_a_number(tool, arguments, prompt, menu)
+    )
+
+
+def _gives_up_early(made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu) -> Doubt | None:
+    """It answers after a single read that failed or found nothing."""
+    if len(made) != 1:
+        return None
+    [(call, result)] = made
+    if not menu.is_read(call.name) or not (result.is_error or result.text.strip() in _EMPTY):
+        return None
+    tried = next((f'"{value}"' for _, value in scalars(loads(call.arguments))), call.name)
+    return Doubt([f"But I have tried only one way, so instead of {one_line(tried, 80)} I try"], menu.reads)
+
+
+def _skips_the_choices(schema: dict[str, Any]) -> Doubt | None:
+    """Unless it has thought about a field of a typed answer that is a choice, it takes the first value."""
+    stems = []
+    for name, field in schema.get("properties", {}).items():
+        if 1 < len(values := choices_of(field, schema)) <= _MOST_VALUES:
+            listed = ", ".join(map(str, values))
+            stems.append(f"For {name}, the best fit among {listed} is")
+    return Doubt(stems[:_MOST_FIELDS], []) if stems else None
+
+
+def _guesses_a_place(tool: ToolSpec, arguments: dict[str, Any], prompt: Prompt) -> Doubt | None:
+    """An optional path or glob that nobody named narrows a search to nothing, so it is taken out of the tool."""
+    fields, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
+    places = [key for key in fields if key in _PLACES and key not in required]
+    told = "\n".join(_told(prompt))
+    guessed = {key for key in places if str(arguments.get(key) or "") not in told}
+    if not guessed:
+        return None
+    dropped = guessed | {key for key in places if key not in arguments}
+    kept = {key: field for key, field in fields.items() if key not in dropped}
+    narrower = tool.parameters | {"properties": kept, "additionalProperties": False}
+    return Doubt([], [replace(tool, parameters=narrower)], may_answer=False)
+
+
+def _reads_again(
+    tool: ToolSpec, arguments: dict[str, Any], made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu
+) -> Doubt | None:
+    """It has this read's result, and has taken no action since."""
+    for call, result in made:
+        if not menu.is_read(call.name):
+            break
+        if call.name == tool.name and not result.is_error and loads(call.arguments) == arguments:
+            left = [other for other in menu.tools if other is not tool or tool.parameters.get("properties")]
+            return Doubt(["But I have that result already, so instead I"], left or menu.tools)
+    return None
+
+
+def _makes_up_an_id(
+    tool: ToolSpec, arguments: dict[str, Any], prompt: Prompt, menu: Menu, *, has_looked: bool
+) -> Doubt | None:
+    """The call holds an id or an address that nobody gave the model."""
+    known = "\n".join([prompt.instructions, *map(signature, prompt.tools), *_told(prompt)]).casefold()
+    for position, value in scalars(arguments):
+        name = _name_at(position)
+        if isinstance(value, str) and _is_identifier(name, value) and value.casefold() not in known:
+            what = "email address" if "@" in value else name
+            stem = f"But I have not been told the {what}, so"
+            # It has to look elsewhere first. Once it has, whatever it writes stands, since a name may be new.
+            if not has_looked and (others := [read for read in menu.reads if read.name != tool.name]):
+                return Doubt([f"{stem} instead of {tool.name} I"], others)
+            return Doubt([stem], menu.tools)
+    return None
+
+
+def _copies_a_number(tool: ToolSpec, arguments: dict[str, Any], prompt: Prompt, menu: Menu) -> Doubt | None:
+    """A number goes as it is from the user's words into an action's argument, which may be in another unit."""
+    if menu.is_read(tool.name):
+        return None
+    said = "\n".join(message.text for message in prompt.messages if isinstance(message, User)).casefold()
+    figures = {Decimal(figure.replace(",", "")) for figure in _FIGURE.findall(said)}
+    for position, value in scalars(arguments):
+        name = _name_at(position)
+        if not isinstance(value, str | bool) and value in figures and name.casefold() not in said:
+            return Doubt([f"The tool takes {name}, which comes to"], [tool, *menu.reads], may_answer=False)
+    return None
+
+
+def _name_at(position: Position) -> str:
+    return re.sub(r"\W", " ", dotted(position).rpartition(".")[2])
+
+
+def _is_identifier(name: str, value: str) -> bool:
+    """Whether a value can only be copied, and never worked out as a date or an amount can."""
+    return bool(_ID_NAME.search(name) or _ID_VALUE.fullmatch(value))
+
+
+def _told(prompt: Prompt) -> Iterator[str]:
+    return (message.text for message in prompt.messages if not isinstance(message, Assistant))
+
+
+def _calls_of_this_turn(prompt: Prompt) -> list[tuple[ToolCall, ToolResult]]:
+    """Those since the model last answered, with their results. The latest comes first."""
+    made: list[tuple[ToolCall, ToolResult]] = []
+    results: dict[str, ToolResult] = {}
+    for message in reversed(prompt.messages):
+        if isinstance(message, ToolResult):
+            results[message.call_id] = message
+        elif isinstance(message, Assistant):
+            if message.text and not message.calls:
+                break
+            made += [(call, results[call.id]) for call in reversed(message.calls)]
+    return made
