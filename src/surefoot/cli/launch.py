@@ -25,9 +25,10 @@ _TINY = (
     " for that, give --model ollama:NAME, anthropic:NAME or openai:NAME"
 )
 _INSTRUCTIONS = (
-    "You work in a folder of files, the workspace. Look at the files before you say what they hold, and"
-    " name the ones that you used. Change a file only if the task asks for that. Answer briefly."
-    " To find something, list all the files first, and then read the likeliest ones until you have it."
+    "You work in a folder of files, the workspace, and a question is about what they hold. Look at the files"
+    " before you answer, and name the ones that you used. Change a file only if the task asks for that. Answer"
+    " briefly. To find something, first call list_files. Then read the likeliest file, and the files that it"
+    " refers to, until you have it."
 )
 
 

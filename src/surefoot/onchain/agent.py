@@ -29,8 +29,8 @@ from surefoot.onchain.portfolio import Leg, halfway, interest_margin
 from surefoot.onchain.survey import cents
 
 INSTRUCTIONS = (
-    "You keep USDC where it earns most. If `market` offers a `move`, make it yourself, unless its rate "
-    "looks like a brief spike. One call at a time. Then answer in one sentence."
+    "You keep USDC where it earns most. If `market` offers a `move`, call withdraw and then deposit with its "
+    "figures, unless its rate looks like a brief spike. One call at a time. Then answer in one sentence."
 )
 READING = "3m"  # A survey is several batches of requests, and each may be tried again.
 # A resend also carries a deposit on from its allowance, and each may raise a stuck fee once.

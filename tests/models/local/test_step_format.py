@@ -95,12 +95,13 @@ class ScriptedDecoder:
     """Writes these calls in turn, and keeps the grammar that it was given for each."""
 
     cut = False
+    thinks = " x."
 
     def __init__(self, *calls):
         self.calls, self.grammars = list(calls), []
 
     async def sentence(self, opening):
-        return " x."
+        return self.thinks
 
     async def under(self, build, answer_in):
         self.grammars.append(build(True).rules)
@@ -168,7 +169,9 @@ async def test_before_it_has_looked_the_second_try_has_to_be_another_read():
         (called("look", "A") + called("find", "B", name="a"), ("look", {}), ["find", "send", "reply"]),
         (called("find", "B", name="a"), ("find", {"name": "a"}), ["look", "find", "send", "reply"]),
         (called("find", "B", name="a"), ("find", {"name": "b"}), None),
-        (called("look", "Busy", is_error=True), ("look", {}), None),
+        (called("find", "B", name="a") * 2, ("find", {"name": "a"}), ["look", "send", "reply"]),
+        (called("look", "Busy", is_error=True), ("look", {}), ["look", "find", "send", "reply"]),
+        (called("look", "10%") + called("look", "60%"), ("look", {}), None),
         (called("look", "A") + called("send", "Sent"), ("look", {}), None),
         ([*called("look", "A"), Assistant(text="A"), User("And now?")], ("look", {}), None),
     ],
@@ -213,7 +216,7 @@ async def test_it_thinks_again_before_it_gives_up_after_one_read(history, doubte
 async def test_a_number_that_is_copied_into_an_action_under_another_name_is_worked_out_again(call, doubted):
     decoder = ScriptedDecoder(call, ("send", {"cents": 125050}))
     step = await desk(User("Send 1,250.50 euros in 1 go.")).decode(decoder)
-    assert ("The tool takes cents" in step.thought) == doubted
+    assert ("Converted to cents" in step.thought) == doubted
     assert json.loads(step.arguments) == ({"cents": 125050} if doubted else call[1])
 
 
@@ -249,10 +252,29 @@ async def test_a_thought_begins_with_what_a_real_run_has_just_told_the_model():
     assert reads == [{"think"}] * 2
 
 
-@pytest.mark.parametrize(("path", "tries"), [("Go", 1), ("src/retries", 2)])
-async def test_an_optional_path_that_nobody_named_is_taken_out_of_the_grammar(path, tries):
-    find = ToolSpec("find", "", {"properties": {"word": {}, "path": {}, "glob": {}}, "required": ["word"]})
-    decoder = ScriptedDecoder(("find", {"word": "a", "path": path}), ("find", {"word": "a"}))
-    await form(tools=[find]).decode(decoder)
-    assert len(decoder.grammars) == tries
-    assert all("word" in g and "path" not in g and "glob" not in g for g in decoder.grammars[1:])
+@pytest.mark.parametrize(
+    ("name", "path", "kept"),
+    [("find", "Go", True), ("find", "src/retries", False), ("send", "new.txt", True)],
+)
+async def test_an_optional_path_that_nobody_named_is_left_out_of_a_read(name, path, kept):
+    step = await desk().decode(ScriptedDecoder((name, {"name": "a", "path": path})))
+    assert json.loads(step.arguments) == {"name": "a"} | ({"path": path} if kept else {})
+
+
+@pytest.mark.parametrize(("told", "doubted"), [("Current state from door: open", True), ("Thanks.", False)])
+async def test_it_thinks_again_before_it_answers_perceived_state_with_words_alone(told, doubted):
+    decoder = ScriptedDecoder(*[("reply", None)] * doubted, ("reply", {"text": "Fine."}))
+    step = await desk(User(told)).decode(decoder)
+    assert step.answer == "Fine." and ("a reply changes nothing" in step.thought) == doubted
+    assert "send" in offered(decoder.grammars[-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "result", "doubted"),
+    [("look", "Limit: 7", True), ("look", "1200.0", False), ("send", "Sent", False)],
+)
+async def test_it_thinks_again_before_it_answers_from_a_figure_that_no_result_holds(name, result, doubted):
+    decoder = ScriptedDecoder(*[("reply", None)] * doubted, ("reply", {"text": "Done."}))
+    decoder.thinks = " it is 1,200."
+    step = await desk(*called(name, result)).decode(decoder)
+    assert ("But I have not seen 1200 in any result" in step.thought) == doubted

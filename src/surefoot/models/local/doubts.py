@@ -7,21 +7,22 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any
 
-from surefoot.core.arguments import Position, dotted, loads, scalars
+from surefoot.core.arguments import Position, canonical, dotted, loads, parse, scalars
 from surefoot.core.messages import Assistant, ToolCall, ToolResult, ToolSpec, User
 from surefoot.models.base import Prompt
 from surefoot.models.local.menu import Menu, choices_of
 from surefoot.models.local.signatures import signature
-from surefoot.models.local.transcript import Step
+from surefoot.models.local.transcript import Step, ends_with_state
 from surefoot.text import one_line
 
 _PLACES = ("path", "glob")
 _ID_NAME = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]I[dD]s?$")
 _ID_VALUE = re.compile(r"[^\s@]+@[^\s@]+|0x\w+|#?[A-Za-z][A-Za-z_-]*\d[\w-]*")
 _FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
-_EMPTY = ("", "[]", "{}", "null")
+_EMPTY = ("", "[]", "{}", "null", "No matches.")  # The last is what `search_files` says.
 _MOST_FIELDS, _MOST_VALUES = 5, 20  # More would make a thought too slow to write.
 
 
@@ -32,10 +33,15 @@ class Doubt:
     may_answer: bool = True
 
 
-def doubts_about_answering(prompt: Prompt, menu: Menu) -> list[Doubt]:
-    """They are known beforehand, so an answer that will be doubted is never written, or streamed."""
+def doubts_about_answering(reading: str, prompt: Prompt, menu: Menu) -> list[Doubt]:
+    """`reading` is what the model thinks that the latest result shows.
+
+    These are known before it answers, so an answer that will be doubted is never written, or streamed.
+    """
+    made = _calls_of_this_turn(prompt)
     doubts = (
-        _gives_up_early(_calls_of_this_turn(prompt), menu),
+        _only_gives_advice(made, prompt, menu),
+        _gives_up_early(made, menu) or _reads_what_is_not_there(reading, made, prompt, menu),
         _skips_the_choices(prompt.output_schema or {}),
     )
     return [doubt for doubt in doubts if doubt]
@@ -43,17 +49,34 @@ def doubts_about_answering(prompt: Prompt, menu: Menu) -> list[Doubt]:
 
 def doubt_about_call(step: Step, prompt: Prompt, menu: Menu) -> Doubt | None:
     made = _calls_of_this_turn(prompt)
-    try:
-        arguments = loads(step.arguments)
-    except ValueError:  # Such as a key that is given twice. The run reports that.
+    if (arguments := _parsed(step)) is None:
         return None
     tool = next(tool for tool in menu.tools if tool.name == step.tool)
     return (
-        _guesses_a_place(tool, arguments, prompt)
-        or _reads_again(tool, arguments, made, menu)
+        _reads_again(tool, arguments, made, menu)
         or _makes_up_an_id(tool, arguments, prompt, menu, has_looked=bool(made))
         or _copies_a_number(tool, arguments, prompt, menu)
     )
+
+
+def without_guessed_places(step: Step, prompt: Prompt, menu: Menu) -> Step:
+    """An optional path or glob that nobody named narrows a search to nothing, so a read is made without it."""
+    tool = next((read for read in menu.reads if read.name == step.tool), None)
+    if tool is None or (arguments := _parsed(step)) is None:
+        return step
+    told, required = "\n".join(_told(prompt)), tool.parameters.get("required", ())
+    guessed = [key for key in _PLACES if key not in required and str(arguments.get(key) or "") not in told]
+    kept = {key: value for key, value in arguments.items() if key not in guessed}
+    return replace(step, arguments=canonical(kept)) if guessed else step
+
+
+def _only_gives_advice(
+    made: Sequence[tuple[ToolCall, ToolResult]], prompt: Prompt, menu: Menu
+) -> Doubt | None:
+    """Given perceived state, it says what should be done, and does not do it."""
+    if made or not ends_with_state(prompt) or len(menu.reads) == len(menu.tools):
+        return None
+    return Doubt(["But a reply changes nothing, and I do the task myself, so I"], menu.tools)
 
 
 def _gives_up_early(made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu) -> Doubt | None:
@@ -64,7 +87,23 @@ def _gives_up_early(made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu) -> 
     if not menu.is_read(call.name) or not (result.is_error or result.text.strip() in _EMPTY):
         return None
     tried = next((f'"{value}"' for _, value in scalars(loads(call.arguments))), call.name)
-    return Doubt([f"But I have tried only one way, so instead of {one_line(tried, 80)} I try"], menu.reads)
+    how = "I try the shorter" if " " in tried else "I try"  # A phrase is often too narrow a search.
+    return Doubt([f"But I have tried only one way, so instead of {one_line(tried, 80)} {how}"], menu.reads)
+
+
+def _reads_what_is_not_there(
+    reading: str, made: Sequence[tuple[ToolCall, ToolResult]], prompt: Prompt, menu: Menu
+) -> Doubt | None:
+    """It finds a figure in a read's result that nobody gave it."""
+    if not made or not menu.is_read(made[0][0].name):
+        return None
+    known = set(_figures("\n".join([prompt.instructions, *_told(prompt)])))
+    unknown = [figure for figure in _figures(reading) if figure not in known]
+    return (
+        Doubt([f"But I have not seen {unknown[0]} in any result, so first I"], menu.reads)
+        if unknown
+        else None
+    )
 
 
 def _skips_the_choices(schema: dict[str, Any]) -> Doubt | None:
@@ -77,31 +116,23 @@ def _skips_the_choices(schema: dict[str, Any]) -> Doubt | None:
     return Doubt(stems[:_MOST_FIELDS], []) if stems else None
 
 
-def _guesses_a_place(tool: ToolSpec, arguments: dict[str, Any], prompt: Prompt) -> Doubt | None:
-    """An optional path or glob that nobody named narrows a search to nothing, so it is taken out of the tool."""
-    fields, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
-    places = [key for key in fields if key in _PLACES and key not in required]
-    told = "\n".join(_told(prompt))
-    guessed = {key for key in places if str(arguments.get(key) or "") not in told}
-    if not guessed:
-        return None
-    dropped = guessed | {key for key in places if key not in arguments}
-    kept = {key: field for key, field in fields.items() if key not in dropped}
-    narrower = tool.parameters | {"properties": kept, "additionalProperties": False}
-    return Doubt([], [replace(tool, parameters=narrower)], may_answer=False)
-
-
 def _reads_again(
     tool: ToolSpec, arguments: dict[str, Any], made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu
 ) -> Doubt | None:
-    """It has this read's result, and has taken no action since."""
-    for call, result in made:
-        if not menu.is_read(call.name):
-            break
-        if call.name == tool.name and not result.is_error and loads(call.arguments) == arguments:
-            left = [other for other in menu.tools if other is not tool or tool.parameters.get("properties")]
-            return Doubt(["But I have that result already, so instead I"], left or menu.tools)
-    return None
+    """It has this read's result, and has taken no action since. A result that keeps changing is being polled."""
+    results = [
+        result
+        for call, result in takewhile(lambda pair: menu.is_read(pair[0].name), made)
+        if call.name == tool.name and loads(call.arguments) == arguments
+    ]
+    if len({result.text for result in results}) != 1:
+        return None
+    # It may have other arguments in mind, or a failure that passes. Otherwise it has to take another tool.
+    may_insist = len(results) == 1 and (results[0].is_error or tool.parameters.get("properties"))
+    others = [other for other in menu.tools if may_insist or other is not tool]
+    return Doubt(
+        ["But I have that result already, so instead I"], others if others or menu.may_answer else [tool]
+    )
 
 
 def _makes_up_an_id(
@@ -116,7 +147,7 @@ def _makes_up_an_id(
             stem = f"But I have not been told the {what}, so"
             # It has to look elsewhere first. Once it has, whatever it writes stands, since a name may be new.
             if not has_looked and (others := [read for read in menu.reads if read.name != tool.name]):
-                return Doubt([f"{stem} instead of {tool.name} I"], others)
+                return Doubt([f"{stem} instead of {tool.name} I look it up with"], others)
             return Doubt([stem], menu.tools)
     return None
 
@@ -126,12 +157,23 @@ def _copies_a_number(tool: ToolSpec, arguments: dict[str, Any], prompt: Prompt, 
     if menu.is_read(tool.name):
         return None
     said = "\n".join(message.text for message in prompt.messages if isinstance(message, User)).casefold()
-    figures = {Decimal(figure.replace(",", "")) for figure in _FIGURE.findall(said)}
+    figures = set(_figures(said))
     for position, value in scalars(arguments):
         name = _name_at(position)
         if not isinstance(value, str | bool) and value in figures and name.casefold() not in said:
-            return Doubt([f"The tool takes {name}, which comes to"], [tool, *menu.reads], may_answer=False)
+            return Doubt([f"Converted to {name}, that is"], [tool, *menu.reads], may_answer=False)
     return None
+
+
+def _figures(text: str) -> list[Decimal]:
+    return [Decimal(figure.replace(",", "")) for figure in _FIGURE.findall(text)]
+
+
+def _parsed(step: Step) -> dict[str, Any] | None:
+    try:
+        return parse(step.arguments)
+    except ValueError:  # Such as a key that is given twice. The run reports that.
+        return None
 
 
 def _name_at(position: Position) -> str:

@@ -15,16 +15,22 @@ from pydantic_core import from_json
 from surefoot.core.messages import Assistant, ToolResult, ToolSpec, User
 from surefoot.models.base import Prompt
 from surefoot.models.local.decoding import Decoder
-from surefoot.models.local.doubts import Doubt, doubt_about_call, doubts_about_answering
+from surefoot.models.local.doubts import (
+    Doubt,
+    doubt_about_call,
+    doubts_about_answering,
+    without_guessed_places,
+)
 from surefoot.models.local.grammar import Grammar, Rules, either, literal
 from surefoot.models.local.menu import menu
 from surefoot.models.local.signatures import signature
-from surefoot.models.local.transcript import THOUGHT, Step, Turn, plain, thought_of, turns
+from surefoot.models.local.transcript import THOUGHT, Step, Turn, ends_with_state, plain, thought_of, turns
 
 # The model is given the first words of each sentence of its thought. Left to itself, a small one forgets the
 # task, and reacts to the latest result without reading it. With the task said first, it reads for what it needs.
+_READING = "The result shows"
 _AT_FIRST = ("The user wants", "First I")
-_AFTER_A_RESULT = ("The user wants", "The result shows", "So")  # After "So I", it acts when it should not.
+_AFTER_A_RESULT = ("The user wants", _READING, "So")  # After "So I", it acts when it should not.
 _AFTER_AN_ERROR = ("The user wants", "The error says", "So")
 _WITHOUT_TOOLS = ("The user wants", "I think")
 
@@ -82,7 +88,6 @@ Action: {{"name": "{reply}", "arguments": {{"title": "Dune", "due": "May 9"}}}}
 """
 _REPLY = "Give the user your final answer. This ends the task."
 _TEXT = {"type": "object", "properties": {"text": {"type": "string", "minLength": 1}}, "required": ["text"]}
-_PERCEIVED = "Current state from "
 _ACTION = 'Action: {"name":'
 _CALL = re.compile(r' (?P<name>"[^"]*"), "arguments": (?P<arguments>.*)', re.DOTALL)
 
@@ -101,23 +106,25 @@ class StepFormat:
 
     async def decode(self, decoder: Decoder) -> Step:
         prompt, menu = self._prompt, self._menu
-        before_answering = doubts_about_answering(prompt, menu)
-        thought, offer, call_doubted = "", Doubt(self._stems(), menu.tools), False
+        offer, sentences = Doubt(self._stems(), menu.tools), list[str]()
+        await _think(decoder, sentences, offer.stems)
+        reading = next((sentence for sentence in sentences if sentence.startswith(_READING)), "")
+        before_answering, call_doubted = doubts_about_answering(reading, prompt, menu), False
         while True:  # Each doubt is raised once.
-            # A stem may quote outside text, which without "<" cannot spell a special token.
-            for stem in (stem.replace("<", " ") for stem in offer.stems):
-                thought += f" {stem}{await decoder.sentence(f'{THOUGHT}{thought} {stem}')}"
-            grammar = partial(self._grammar, offer, f"{THOUGHT}{thought}\n{_ACTION}", bool(before_answering))
+            thought = " ".join(sentences)
+            grammar = partial(self._grammar, offer, f"{THOUGHT} {thought}\n{_ACTION}", bool(before_answering))
             text = await decoder.under(grammar, lambda text: self.read_call(text).answer)
-            step = replace(self.read_call(text), thought=thought.strip())
+            step = replace(self.read_call(text), thought=thought)
             if decoder.cut:
                 return step
+            step = without_guessed_places(step, prompt, menu)
             if not step.tool and before_answering:
                 offer = before_answering.pop(0)
             elif step.tool and not call_doubted and (doubt := doubt_about_call(step, prompt, menu)):
                 offer, call_doubted = doubt, True
             else:
                 return step
+            await _think(decoder, sentences, offer.stems)
 
     def read_call(self, text: str) -> Step:
         """`text` is what follows `Action: {"name":`, or as much of it as has come."""
@@ -148,7 +155,7 @@ class StepFormat:
         spoken = (message for message in reversed(self._prompt.messages) if not isinstance(message, User))
         if isinstance(latest := next(spoken, None), ToolResult):
             return _AFTER_AN_ERROR if latest.is_error else _AFTER_A_RESULT
-        if self._prompt.messages[-1].text.startswith(_PERCEIVED):  # It has no need to look first.
+        if ends_with_state(self._prompt):  # It has no need to look first.
             return _AFTER_A_RESULT
         return _AT_FIRST if self._prompt.tools else _WITHOUT_TOOLS
 
@@ -175,6 +182,13 @@ class StepFormat:
         if self._prompt.output_schema:
             return answer if answer.startswith("{") else f'{{"value": {answer}}}'
         return json.dumps({"text": answer}, ensure_ascii=False)
+
+
+async def _think(decoder: Decoder, sentences: list[str], stems: Sequence[str]) -> None:
+    """Add a sentence that begins with each of `stems`."""
+    for stem in stems:
+        start = stem.replace("<", " ")  # It may quote outside text, which must not spell a special token.
+        sentences.append(start + await decoder.sentence(" ".join([THOUGHT, *sentences, start])))
 
 
 def _named(tool: str) -> str:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Literal
 
 from surefoot.core.messages import Assistant, Message, ToolResult
+from surefoot.models.base import Prompt
 from surefoot.models.codec import flagged
 from surefoot.text import well_formed
 
@@ -49,6 +50,11 @@ def turns(
         joined = [piece for message in group for piece in ("\n", *pieces(message))]
         written.append(Turn("assistant" if spoke else "user", tuple(joined[1:])))
     return written
+
+
+def ends_with_state(prompt: Prompt) -> bool:
+    """Whether the latest message is what a `perceive` tool returned."""
+    return prompt.messages[-1].text.startswith("Current state from ")
 
 
 def thought_of(reply: Assistant) -> str:
