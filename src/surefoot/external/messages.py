@@ -13,7 +13,7 @@ from surefoot.core.verdicts import Approve, Reject
 from surefoot.errors import SurefootError
 from surefoot.journal.store import Store
 from surefoot.policy.policy import Policy, is_yes
-from surefoot.runtime.calls import queued
+from surefoot.runtime.calls import Queued
 from surefoot.runtime.confirmations import USER
 from surefoot.runtime.host import advance_to_rest
 from surefoot.runtime.options import RunOptions, checked_task
@@ -85,7 +85,7 @@ async def catch_up(spec: AgentSpec, store: Store, options: RunOptions, history: 
                 whose = spec.name, options.scope or "", str(options.conversation)
                 messages[digest(*whose, item.text, after if yes and after else times)] = item.text, answers
     # Even with nothing new: a call beside this one may have stored a message, and not yet the answer that it gives.
-    async with queued(store, options.scope, options.conversation, "messages"):
+    async with Queued(store, options.scope, options.conversation, "messages"):
         new = await store.read(partial(store.calls.missing, [*messages]))
         for run_id, (text, answers) in messages.items():
             if run_id in new:

@@ -32,7 +32,7 @@ from surefoot.gate.binding import BoundCall, bind_call, bind_edit, bind_recorded
 from surefoot.gate.toolbox import Toolbox
 from surefoot.journal.calls import FORGOTTEN, TOLD_DONE, UNTOLD, KnownCall, tool_key
 from surefoot.journal.store import Store
-from surefoot.runtime.calls import queued
+from surefoot.runtime.calls import Queued
 from surefoot.runtime.host import Rested, advance_to_rest
 from surefoot.runtime.options import RunOptions
 from surefoot.runtime.spec import AgentSpec
@@ -70,7 +70,7 @@ class Incoming:
                 outcome = await self._read()
             else:
                 arrived = clock.now()
-                async with queued(self.store, self.options.scope, self.options.conversation) as waited:
+                async with Queued(self.store, self.options.scope, self.options.conversation) as waited:
                     outcome = await self._act(arrived if waited else None)
         except BaseException:
             await untell(self.store, self.told)
@@ -86,6 +86,12 @@ class Incoming:
 
     async def _act(self, since: float | None) -> Outcome:
         """`since` is when it began to queue, if it had to. What was told after that ran beside it."""
+        whose = self.options.scope, str(self.options.conversation)
+        if await self.store.read(
+            partial(self.store.calls.is_unaffected, self._key, self.marks, since, *whose)
+        ):
+            return await self._act_anew(e.Called(self.call, marks=self.marks), unaffected=True)
+
         known = await self._candidates(since)
         first = await self._first_try(known)
         if first and (outcome := await self._join(first)):
@@ -98,21 +104,26 @@ class Incoming:
         # Settling may have finished one of the known calls, so they are read again.
         if known and (unheard := _unheard(await self._candidates(since), since)):
             return await self._tell_instead(unheard)
-        waiting, approved = await self._not_yet_run(known) if known else ([], [])
-        called = e.Called(self.call, marks=self.marks, remark=_beside(waiting, approved))
-        try:
-            outcome = await self._give(await self._start(called), joined=False)
-        except BaseException:  # Its end may have been stored as told.
-            if not self.store.shared and (run := self.store.find(str(self.options.run_id))):
-                self.told.append(run.id)
-            raise
+        waiting, approved = await self._not_yet_run(known)
+        outcome = await self._act_anew(
+            e.Called(self.call, marks=self.marks, remark=_beside(waiting, approved))
+        )
         # After a yes, a model may reword its call. It has to hear that the approved one is still to be made.
         notes = [
             f"An earlier call, {_shown(call)}, has been approved and has not been run yet."
             " To run that one, call again with exactly those arguments."
             for call in approved
         ]
-        return replace(outcome, text="\n".join([outcome.text, *notes])) if notes else outcome
+        return replace(outcome, text="\n".join([outcome.text, *notes]))
+
+    async def _act_anew(self, called: e.Called, *, unaffected: bool = False) -> Outcome:
+        options = self.options._replace(events=[called], unaffected=unaffected)
+        try:
+            return await self._give(await advance_to_rest(self.spec, self.store, options), joined=False)
+        except BaseException:  # Its end may have been stored as told.
+            if not self.store.shared and (run := self.store.find(str(options.run_id))):
+                self.told.append(run.id)
+            raise
 
     async def _not_yet_run(self, known: list[KnownCall]) -> tuple[list[Call], list[Call]]:
         """The newest few calls that wait for an answer, and all that are approved. Each list is oldest first."""

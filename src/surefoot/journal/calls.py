@@ -10,6 +10,7 @@ from surefoot.core.arguments import digest
 from surefoot.core.events import Answered, Called
 from surefoot.journal.codec import decode
 from surefoot.journal.database import Database
+from surefoot.journal.entries import conversation_marks
 from surefoot.journal.runs import FINAL, is_pruned
 from surefoot.journal.transaction import Transaction, WouldBlock, slots
 from surefoot.threads import uninterrupted
@@ -70,6 +71,23 @@ def tell(transaction: Transaction, run: int, told: float) -> None:
 class Calls:
     def __init__(self, database: Database) -> None:
         self._database = database
+
+    def is_unaffected(
+        self, tool: str, marks: Sequence[str], since: float | None, scope: str | None, conversation: str
+    ) -> bool:
+        """Whether nothing earlier bears on a new action, as is usual. One query then takes the place of four.
+
+        That is so if it has no `candidates`, no call had its arguments, and its conversation has no open action
+        and no stop.
+        """
+        talk = conversation_marks(self._database.salted(), scope, conversation)
+        return not self._database.glance(
+            "SELECT 1 FROM calls WHERE tool = ? AND told > ?"
+            f" UNION ALL SELECT 1 FROM calls WHERE tool = ? AND arguments IN ({slots(marks)})"
+            f" UNION ALL SELECT 1 FROM actions WHERE conversation IN ({slots(talk)}) AND settled = 1e18"
+            f" UNION ALL SELECT 1 FROM stopped_conversations WHERE conversation IN ({slots(talk)}) LIMIT 1",
+            (tool, since or TOLD_DONE / 2, tool, *marks, *talk, *talk),
+        )
 
     def candidates(
         self, tool: str, marks: Collection[str], call_id: str, since: float | None

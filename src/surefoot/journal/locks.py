@@ -37,7 +37,15 @@ _guard = threading.RLock()
 
 class FileLocks:
     def __init__(self, folder: str) -> None:
-        self._folder = folder
+        self._folder, self._heeds_format_1 = folder, True
+
+    def upgraded(self) -> None:
+        """The journal is past format 1. So a process of 0.1.0 that holds no lock now can never act again."""
+        with suppress(OSError):
+            self._heeds_format_1 = os.path.isdir(self._folder) and os.listdir(self._folder) not in (
+                [],
+                ["all"],
+            )
 
     def lock(self, name: str) -> Held | None:
         mark = digest(name)
@@ -80,10 +88,10 @@ class FileLocks:
 
     def _held_by_format_1(self, mark: str) -> bool:
         """Surefoot 0.1.0 locks a file for each name, and may still be in the middle of an action."""
-        if not os.access(path := f"{self._folder}/{mark}", os.F_OK):  # As is usual.
+        if not self._heeds_format_1:
             return False
         try:
-            descriptor = os.open(path, os.O_RDONLY)
+            descriptor = os.open(f"{self._folder}/{mark}", os.O_RDONLY)
         except FileNotFoundError:
             return False
         try:

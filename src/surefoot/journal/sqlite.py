@@ -285,6 +285,8 @@ class SQLite(Database):
                 audit.begin(transaction, key, self.name)
                 writer.rows("COMMIT")
             writer.format, writer.ready_for = FORMAT, key
+            if isinstance(self._locks, FileLocks):
+                self._locks.upgraded()
         except BaseException:
             writer.close()
             raise

@@ -1,8 +1,7 @@
 """What is particular to a run that is one call through a `Gate`: how it begins, queues and is taken up again."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -22,32 +21,39 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05  # Seconds between tries at a lock th
 _queues: WeakValueDictionary[tuple[Any, ...], asyncio.Lock] = WeakValueDictionary()
 
 
-@asynccontextmanager
-async def queued(
-    store: Store, scope: str | None, conversation: str | None, queue: str = "actions"
-) -> AsyncIterator[bool]:
-    """Wait for a turn in one of the conversation's queues, among all processes. Yields whether it had to wait."""
-    name = f"{queue}:{scope!r} {conversation!r}"
-    in_order = _queues.setdefault((asyncio.get_running_loop(), store, name), asyncio.Lock())
-    waited, pause = in_order.locked(), _FIRST_PAUSE
-    held: list[Lock] = []
+class Queued:
+    """Holds a turn in one of a conversation's queues, among all processes. Entering tells whether it had to wait."""
 
-    def take() -> None:
-        if lock := store.lock(name):
-            held.append(lock)
+    def __init__(
+        self, store: Store, scope: str | None, conversation: str | None, queue: str = "actions"
+    ) -> None:
+        self._store, self._name = store, f"{queue}:{scope!r} {conversation!r}"
+        self._in_order = _queues.setdefault((asyncio.get_running_loop(), store, self._name), asyncio.Lock())
+        self._lock: Lock | None = None
 
-    async with in_order:
+    async def __aenter__(self) -> bool:
+        store, waited, pause = self._store, self._in_order.locked(), _FIRST_PAUSE
+        await self._in_order.acquire()
         try:
             while True:
-                await uninterrupted(store.call(take)) if store.shared else take()
-                if held:
-                    break
+                await uninterrupted(store.call(self._take)) if store.shared else self._take()
+                if self._lock:
+                    return waited
                 await asyncio.sleep(pause)
                 waited, pause = True, min(pause * 2, _LONGEST_PAUSE)
-            yield waited
+        except BaseException:
+            await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            if lock := self._lock:
+                await uninterrupted(self._store.call(lock.release)) if self._store.shared else lock.release()
         finally:
-            for lock in held:
-                await uninterrupted(store.call(lock.release)) if store.shared else lock.release()
+            self._in_order.release()
+
+    def _take(self) -> None:
+        self._lock = self._store.lock(self._name)
 
 
 def begin(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> RunWriter:
@@ -55,7 +61,8 @@ def begin(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> R
     writer = RunWriter(store, claim, (), None, options.listen)
     for event in (e.Started(spec.name, spec.kind, _NO_TASK), *options.events):
         writer.record("", event)
-    take_up(spec, writer, options.events, options)
+    if not (options.unaffected and claim.deferred):  # A deferred claim looks for a stop again as it writes.
+        take_up(spec, writer, options.events, options)
     return writer
 
 

@@ -102,7 +102,7 @@ async def _advance(
 ) -> Result[Any]:
     assert options.run_id is not None
     call = await store.read(partial(store.find, options.run_id)) if spec.kind == "call" else None
-    async with calls.queued(store, call.scope, call.conversation) if call else nullcontext():
+    async with calls.Queued(store, call.scope, call.conversation) if call else nullcontext():
         _, run_id, run, ended, _ = await advance_to_rest(spec, store, options, on_claim)
     if run.agreed and not options.submit:
         asked = options._replace(task=None, run_id=run.agreed.run_id)
