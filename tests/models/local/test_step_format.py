@@ -278,3 +278,12 @@ async def test_it_thinks_again_before_it_answers_from_a_figure_that_no_result_ho
     decoder.thinks = " it is 1,200."
     step = await desk(*called(name, result)).decode(decoder)
     assert ("But I have not seen 1200 in any result" in step.thought) == doubted
+
+
+async def test_with_nowhere_else_to_look_it_may_guess_an_id_only_until_a_guess_has_failed():
+    for history, left in [([], ["find", "reply"]), (called("find", "No T-1", is_error=True), ["reply"])]:
+        decoder = ScriptedDecoder(("find", {"name": "T-2"}), ("reply", {"text": "Which one?"}))
+        choices = Choices(tools=[FIND], reads=frozenset({"find"}))
+        history = history * 2  # After one failure it would first be asked not to give up.
+        await form(*history, tools=[FIND], choices=lambda choices=choices: choices).decode(decoder)
+        assert offered(decoder.grammars[1]) == left

@@ -23,7 +23,9 @@ _ID_NAME = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]I[dD]s?$")
 _ID_VALUE = re.compile(r"[^\s@]+@[^\s@]+|0x\w+|#?[A-Za-z][A-Za-z_-]*\d[\w-]*")
 _FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _EMPTY = ("", "[]", "{}", "null", "No matches.")  # The last is what `search_files` says.
-_MOST_FIELDS, _MOST_VALUES = 5, 20  # More would make a thought too slow to write.
+_MOST_FIELDS, _MOST_VALUES, _MOST_NAMES = 5, 20, 8  # More would make a thought too slow to write.
+
+_Made = Sequence[tuple[ToolCall, ToolResult]]  # This turn's calls, the latest first.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ def doubt_about_call(step: Step, prompt: Prompt, menu: Menu) -> Doubt | None:
     tool = next(tool for tool in menu.tools if tool.name == step.tool)
     return (
         _reads_again(tool, arguments, made, menu)
-        or _makes_up_an_id(tool, arguments, prompt, menu, has_looked=bool(made))
+        or _makes_up_an_id(tool, arguments, made, prompt, menu)
         or _copies_a_number(tool, arguments, prompt, menu)
     )
 
@@ -70,16 +72,14 @@ def without_guessed_places(step: Step, prompt: Prompt, menu: Menu) -> Step:
     return replace(step, arguments=canonical(kept)) if guessed else step
 
 
-def _only_gives_advice(
-    made: Sequence[tuple[ToolCall, ToolResult]], prompt: Prompt, menu: Menu
-) -> Doubt | None:
+def _only_gives_advice(made: _Made, prompt: Prompt, menu: Menu) -> Doubt | None:
     """Given perceived state, it says what should be done, and does not do it."""
     if made or not ends_with_state(prompt) or len(menu.reads) == len(menu.tools):
         return None
     return Doubt(["But a reply changes nothing, and I do the task myself, so I"], menu.tools)
 
 
-def _gives_up_early(made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu) -> Doubt | None:
+def _gives_up_early(made: _Made, menu: Menu) -> Doubt | None:
     """It answers after a single read that failed or found nothing."""
     if len(made) != 1:
         return None
@@ -91,9 +91,7 @@ def _gives_up_early(made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu) -> 
     return Doubt([f"But I have tried only one way, so instead of {one_line(tried, 80)} {how}"], menu.reads)
 
 
-def _reads_what_is_not_there(
-    reading: str, made: Sequence[tuple[ToolCall, ToolResult]], prompt: Prompt, menu: Menu
-) -> Doubt | None:
+def _reads_what_is_not_there(reading: str, made: _Made, prompt: Prompt, menu: Menu) -> Doubt | None:
     """It finds a figure in a read's result that nobody gave it."""
     if not made or not menu.is_read(made[0][0].name):
         return None
@@ -116,9 +114,7 @@ def _skips_the_choices(schema: dict[str, Any]) -> Doubt | None:
     return Doubt(stems[:_MOST_FIELDS], []) if stems else None
 
 
-def _reads_again(
-    tool: ToolSpec, arguments: dict[str, Any], made: Sequence[tuple[ToolCall, ToolResult]], menu: Menu
-) -> Doubt | None:
+def _reads_again(tool: ToolSpec, arguments: dict[str, Any], made: _Made, menu: Menu) -> Doubt | None:
     """It has this read's result, and has taken no action since. A result that keeps changing is being polled."""
     results = [
         result
@@ -136,7 +132,7 @@ def _reads_again(
 
 
 def _makes_up_an_id(
-    tool: ToolSpec, arguments: dict[str, Any], prompt: Prompt, menu: Menu, *, has_looked: bool
+    tool: ToolSpec, arguments: dict[str, Any], made: _Made, prompt: Prompt, menu: Menu
 ) -> Doubt | None:
     """The call holds an id or an address that nobody gave the model."""
     known = "\n".join([prompt.instructions, *map(signature, prompt.tools), *_told(prompt)]).casefold()
@@ -145,9 +141,16 @@ def _makes_up_an_id(
         if isinstance(value, str) and _is_identifier(name, value) and value.casefold() not in known:
             what = "email address" if "@" in value else name
             stem = f"But I have not been told the {what}, so"
-            # It has to look elsewhere first. Once it has, whatever it writes stands, since a name may be new.
-            if not has_looked and (others := [read for read in menu.reads if read.name != tool.name]):
-                return Doubt([f"{stem} instead of {tool.name} I look it up with"], others)
+            # Once it has found something, whatever it writes stands, since a name may be new.
+            if any(not result.is_error for _, result in made):
+                return Doubt([stem], menu.tools)
+            if others := [read for read in menu.reads if read.name != tool.name]:
+                # Unless they are named, it may plan on a tool that it is not offered.
+                names = ", ".join(read.name for read in others)
+                which = f" the best of {names}, which is" if 1 < len(others) <= _MOST_NAMES else ""
+                return Doubt([f"{stem} instead of {tool.name} I look it up with{which}"], others)
+            if made and menu.may_answer:
+                return Doubt([f"{stem} I stop guessing, and"], [])
             return Doubt([stem], menu.tools)
     return None
 
