@@ -171,6 +171,8 @@ def call_options(conversation: str, scope: str | None) -> RunOptions:
             "a call needs a conversation: a name that stays the same over a crash, such as a ticket's"
         )
     check_names(scope=scope, conversation=conversation)
+    # As the journal will give them back. A subclass of str, such as an enum's member, may print as something else.
+    scope, conversation = scope and str.__str__(scope), str.__str__(conversation)
     return RunOptions(run_id=secrets.token_hex(8), scope=scope, conversation=conversation, attended=True)
 
 
