@@ -8,9 +8,9 @@ The first line that fits decides:
     other arguments than an untold, done action    not run; the caller is told of that action instead
     anything else                                  a new call, which the policy may find to be a repeat
 
-A call is untold until its end has been returned to a caller. That is stored with the last write, and it is
-taken back if the caller is cancelled meanwhile. A crash in the instant between storing it and returning makes
-the retry a repeat, which is put to a person.
+A call is untold until its end has been returned to a caller. That is the last thing to be stored, in the write
+that ends the call or in one of its own, and it is taken back if the caller is cancelled meanwhile. A crash in the
+instant between storing it and returning makes the retry a repeat, which is put to a person.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ from surefoot.core.arguments import canonical, parse
 from surefoot.core.fold import fold
 from surefoot.core.messages import ToolCall
 from surefoot.core.state import Call, excerpt
-from surefoot.errors import RunBusy, ToolError
+from surefoot.errors import RunBusy, SurefootError, ToolError
 from surefoot.external.outcome import Outcome, call_of, outcome_of
 from surefoot.gate.binding import BoundCall, bind_call, bind_edit, bind_recorded
 from surefoot.gate.toolbox import Toolbox
@@ -67,15 +67,21 @@ class Incoming:
             return await self._outcome(await self._start(e.Called(self.call)))
         try:
             if tool and tool.kind == "read":
-                outcome = await self._read()
-            else:
-                arrived = clock.now()
-                async with Queued(self.store, self.options.scope, self.options.conversation) as waited:
-                    outcome = await self._act(arrived if waited else None)
+                return await self._read()
+            arrived = clock.now()
+            async with Queued(self.store, self.options.scope, self.options.conversation) as waited:
+                try:
+                    return await self._act(arrived if waited else None)
+                except BaseException:  # Already here, since the next in the queue may be its retry.
+                    await self._untell()
+                    raise
         except BaseException:
-            await untell(self.store, self.told)
+            await self._untell()
             raise
-        return outcome
+
+    async def _untell(self) -> None:
+        told, self.told = self.told, []
+        await untell(self.store, told)
 
     async def _read(self) -> Outcome:
         known = await self._candidates(None)
@@ -86,9 +92,9 @@ class Incoming:
 
     async def _act(self, since: float | None) -> Outcome:
         """`since` is when it began to queue, if it had to. What was told after that ran beside it."""
-        whose = self.options.scope, str(self.options.conversation)
+        calls, scope, conversation = self.store.calls, self.options.scope, str(self.options.conversation)
         if await self.store.read(
-            partial(self.store.calls.is_unaffected, self._key, self.marks, since, *whose)
+            lambda: calls.is_unaffected(self._key, self.marks, since, scope, conversation)
         ):
             return await self._act_anew(e.Called(self.call, marks=self.marks), unaffected=True)
 
@@ -120,7 +126,9 @@ class Incoming:
         options = self.options._replace(events=[called], unaffected=unaffected)
         try:
             return await self._give(await advance_to_rest(self.spec, self.store, options), joined=False)
-        except BaseException:  # Its end may have been stored as told.
+        except SurefootError:
+            raise  # Its end was not stored. If the journal has failed, one more write would hide this message.
+        except BaseException:  # It was interrupted, perhaps just after its end was stored as told.
             if not self.store.shared and (run := self.store.find(str(options.run_id))):
                 self.told.append(run.id)
             raise

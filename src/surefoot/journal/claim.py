@@ -13,7 +13,7 @@ from surefoot.core.budget import Usage
 from surefoot.core.reservation import Reservation, SpendCap
 from surefoot.core.verdicts import Ruling
 from surefoot.errors import RunBusy, SurefootError
-from surefoot.journal import calls, contents, ledger, spend, stops, windows
+from surefoot.journal import calls, contents, daily, ledger, spend, stops, windows
 from surefoot.journal.codec import decode, encode
 from surefoot.journal.database import Database, Lock
 from surefoot.journal.projection import Appender
@@ -70,12 +70,18 @@ class Claim:
     locks: list[Lock] = field(default_factory=list)
     count: int = 0  # Events so far.
     deferred: bool = False  # See `defer`.
+    tells: bool = False  # The write that ends this call also notes that its caller was told.
     pid: int = field(default_factory=os.getpid)
 
     @property
     def is_new(self) -> bool:
         """Whether this claim added the run."""
         return self.fence == 1
+
+    @property
+    def rolls_up(self) -> bool:
+        """Whether it is this run's turn to bring the daily sums up to date, once it is released."""
+        return self.is_new and self.count > 0 and self.id % daily.BATCH == 0
 
     def load(self) -> list[e.Record]:
         records = read_events(self.database, self.id) if self.count or not self.is_new else []
@@ -103,8 +109,7 @@ class Claim:
         if self.database.shared:
             _lock_ledgers(transaction, batch)
         at = last.record.at if last else records[-1].at if records else clock.now()
-        ends = self.deferred and bool(records) and type(end := records[-1].event) is e.Ended and end.final
-        run = self.id or self._add_deferred(transaction, records[0].at, ends)
+        run = self.id or self._add_deferred(transaction, records)
         stop, reported = self._fence(transaction, run, at, batch.usage)
 
         for digest, content in batch.contents.items():
@@ -115,8 +120,10 @@ class Claim:
         appender = Appender(transaction, run, self.scope, self.count, reported)
         if records:
             appender.append(records)
-        if ends:
-            calls.tell(transaction, run, at)
+        if self.tells and _end_the_run(records):
+            calls.tell(
+                transaction, run, clock.now()
+            )  # Not `at`: a retry may have come while this write waited.
 
         reports, refused = [], None
         if reported:
@@ -190,23 +197,23 @@ class Claim:
         self.database.claims.add(id(self))
 
     def defer(self) -> None:
-        """In place of `enter`, for a new call through a gate whose caller is waiting. It saves two commits.
+        """In place of `enter`, for a new call through a gate. Its first write adds the run, which saves a commit.
 
-        The first write adds the run, whose name is random and so known to nobody else. The write that ends the
-        run also notes that its caller was told.
+        Until then it needs no lock, since the run's name is random and so known to nobody else.
         """
-        self.deferred = True
-        self.hold((0, 1, self.agent, self.scope, self.conversation))
+        self.deferred, self.fence = True, 1
+        self.database.claims.add(id(self))
 
-    def _add_deferred(self, transaction: Transaction, began: float, ends: bool) -> int:
+    def _add_deferred(self, transaction: Transaction, records: Sequence[e.Record]) -> int:
+        began = records[0].at
         transaction.execute(
             "INSERT INTO runs (name, agent, scope, conversation, created, updated) VALUES (?, ?, ?, ?, ?, ?)",
             (self.name, self.agent, self.scope, self.conversation, began, began),
         )
         run: int = transaction.rows("SELECT id FROM runs WHERE name = ?", (self.name,))[0][0]
         transaction.wrote("run", run)
-        if not ends:
-            if not self.locks:
+        if not _end_the_run(records):
+            if not self.locks:  # It has the lock already if the transaction is being repeated.
                 self._lock(f"run:{self.name}", f"run {self.name}")
             # Whoever has stopped the conversation since the call began did not find this run.
             if stop := stops.conversation_stop(transaction, self.scope, str(self.conversation)):
@@ -259,6 +266,14 @@ class Claim:
                 transaction, run, self.conversation, event, last.reservation, at, last.blocks
             )
         return None
+
+
+def _end_the_run(records: Sequence[e.Record]) -> bool:
+    """Whether the last of them ends the run for good. A guard's question to a model has an `Ended` of its own."""
+    if not records:
+        return False
+    _, path, event = records[-1]
+    return not path and type(event) is e.Ended and event.final
 
 
 def _lock_ledgers(transaction: Transaction, batch: Batch) -> None:

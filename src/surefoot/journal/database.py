@@ -63,7 +63,7 @@ class Database(Reader):
     def close(self) -> None: ...
 
     def is_ready(self) -> bool:
-        """Whether a write would need no network, and no upgrade or other preparation first."""
+        """Whether it has taken a write, and the next would need no network, upgrade or other preparation."""
         return False
 
     def is_locked(self, name: str) -> bool:

@@ -42,10 +42,8 @@ class FileLocks:
     def upgraded(self) -> None:
         """The journal is past format 1. So a process of 0.1.0 that holds no lock now can never act again."""
         with suppress(OSError):
-            self._heeds_format_1 = os.path.isdir(self._folder) and os.listdir(self._folder) not in (
-                [],
-                ["all"],
-            )
+            files = os.listdir(self._folder) if os.path.isdir(self._folder) else []
+            self._heeds_format_1 = any(name != "all" for name in files)  # It has a file for each lock.
 
     def lock(self, name: str) -> Held | None:
         mark = digest(name)

@@ -146,7 +146,10 @@ class SQLite(Database):
             if writer.ready_for != key or self._log_is_full:
                 if not wait:
                     raise WouldBlock
-                self._checkpoint() if writer.ready_for == key else self._prepare(key)
+                if writer.ready_for == key:
+                    self._checkpoint()
+                else:
+                    self._prepare(key)
             if writer.durable != durable:
                 writer.rows("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
                 writer.durable = durable
@@ -185,7 +188,7 @@ class SQLite(Database):
 
     def is_ready(self) -> bool:
         self._read_key()
-        return self._writer.ready_for == self._key
+        return self._writer.ready_for == self._key and self._writer.last_settings is not None
 
     def _read_key(self) -> None:
         self._key = audit.key() if self.path else b""

@@ -25,7 +25,7 @@ class Connection(Reader):
         self.aside: sqlite3.Connection | None = None  # A journal in memory, from a fork until its next use.
         self.durable, self.format = False, 0
         self.ready_for: object = None  # The audit key for which the journal was prepared.
-        self.last_settings: Settings | None = None
+        self.last_settings: Settings | None = None  # As of its latest commit.
         with _forking:
             _connections.add(self)
 

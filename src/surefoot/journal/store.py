@@ -126,7 +126,8 @@ class Store:
         it is not held at all, and other runs of it may go on beside this one. `defer` allows `Claim.defer`.
         """
         claim = Claim(self._database, name, agent=agent, scope=scope, conversation=conversation)
-        if self._database.is_ready() and defer:
+        is_ready = self._database.is_ready()  # For every claim, since SQLite also reads the audit key here.
+        if is_ready and defer:
             claim.defer()
             return claim
         enter = partial(claim.enter, origin=origin, create=create, takeover=takeover, turn=turn)
@@ -153,7 +154,7 @@ class Store:
             await uninterrupted(self.call(claim.release))
         else:
             claim.release()
-        if claim.is_new and claim.count and claim.id % daily.BATCH == 0:
+        if claim.rolls_up:
             with suppress(SurefootError):  # The runs stay marked, and the next batch has them.
                 await uninterrupted(self.call(partial(self._database.transact, daily.roll_up)))
 

@@ -213,7 +213,8 @@ class RunWriter:
         for digest in batch.contents:
             del self._contents[digest]
         self.stored += len(batch.records)
-        self.claim.id, self.claim.count, self._stop, self._reports, _ = written
+        self.claim.id, self.claim.count = written.run, written.events
+        self._stop, self._reports = written.stop, written.reports
         if batch.last and written.refused is None:
             apply(self.run, batch.last.record, self.past)
             if self.listen:

@@ -66,6 +66,17 @@ def begin(spec: AgentSpec, store: Store, claim: Claim, options: RunOptions) -> R
     return writer
 
 
+def returns_at_once(writer: RunWriter) -> bool:
+    """Whether a new call's last write is the last thing that its caller waits for, and so may mark it as told.
+
+    A crash between that mark and the return makes the retry a repeat, so nothing slow may come between them.
+    """
+    claim, run = writer.claim, writer.run
+    if not claim.id or claim.rolls_up or run.veto:  # Without an id, it is not known whether it rolls up.
+        return False
+    return not any(call.attachments for call in run.tracks[""].calls)
+
+
 def take_up(spec: AgentSpec, writer: RunWriter, events: Sequence[e.Event], options: RunOptions) -> None:
     """Record what this driver's turn begins with. `events` are those of the run before it."""
     claim, run, store = writer.claim, writer.run, writer.store

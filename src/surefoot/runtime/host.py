@@ -42,9 +42,7 @@ class Rested(NamedTuple):
     run_id: str
     run: Run
     ended: e.Ended
-    told: (
-        bool  # If it is a call that has ended for good, the journal already has it that its caller was told.
-    )
+    told: bool  # It is a call whose last write marked it as told.
 
 
 def advance(
@@ -155,7 +153,7 @@ async def advance_to_rest(
                 store.stop_conversation, claim.scope, str(claim.conversation), "a guard", writer.run.veto
             )
             await uninterrupted(store.call(stop))
-        return Rested(claim.id, claim.name, writer.run, ended, claim.deferred)
+        return Rested(claim.id, claim.name, writer.run, ended, claim.tells)
     finally:
         await store.release(claim)
 
@@ -252,6 +250,8 @@ async def _drive_and_record(
         # A look at a waiting run leaves no trace.
         if writer.recorded > 1 or writer.stored or ended != writer.rested:
             writer.record("", ended)
+            if writer.claim.deferred and ended.final:
+                writer.claim.tells = calls.returns_at_once(writer)
             await writer.flush_to_the_end()
     except SurefootError as error:
         if writer.broken and writer.claim.count and not isinstance(error, RunBusy):

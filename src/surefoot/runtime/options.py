@@ -35,7 +35,7 @@ class RunOptions(NamedTuple):
     events: Sequence[e.Event] = ()  # For a new call through a `Gate`: its `Called`, in place of a task.
     # The caller of such a call is waiting for it, and has seen to its place in the queue.
     attended: bool = False
-    unaffected: bool = False  # It has also found that no stop and no earlier call bears on this one.
+    unaffected: bool = False  # That caller has just found that no stop or earlier call bears on it.
 
     def checked(self) -> "RunOptions":
         """The same options with a run id, or an error that says what is wrong with them."""
