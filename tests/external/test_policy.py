@@ -9,6 +9,8 @@ from surefoot.review import replay
 from surefoot.review.previews import preview
 from tests.external.desk import Desk
 
+pytestmark = pytest.mark.usefixtures("each_journal")
+
 CONFIRM = '[actions.refund]\nconfirm = "Refund {args.amount}?"\n'
 TOTAL = """
 [actions.refund]

@@ -14,13 +14,18 @@ from surefoot.journal.calls import Calls
 from surefoot.journal.store import Store
 from tests.external.desk import POLICY, Desk
 
-CALL = "from tests.external.desk import *; import sys; d = Desk(sys.argv[1], {}); asyncio.run({})"
+pytestmark = pytest.mark.usefixtures("each_journal")
+once = pytest.mark.parametrize("each_journal", ["new"], indirect=True)
+
 REPEATS = POLICY + "allow_repeats = true\n"
 
 
-def crash(folder, check=True):
+def crash(folder, reads_first=True):
     """Another process pays 20 on A-1, and is killed before it can journal that."""
-    code = f"import os; os.environ['DESK_DIES'] = '1'; {CALL.format(f'check={check}', 'd.refund()')}"
+    code = "from tests.external.desk import *; import sys; d = Desk(sys.argv[1]); os.environ['DESK_DIES'] = '1'\n"
+    if reads_first:
+        code += "d.gate.call_sync('get_order', {'order_id': 'A-1'}, conversation='c')\n"
+    code += "asyncio.run(d.refund())"
     assert subprocess.run([sys.executable, "-c", code, folder], check=False).returncode == -9
 
 
@@ -124,10 +129,11 @@ async def test_a_failure_stands_for_its_id_and_may_be_tried_again(desk):
     assert other.run_id != first.run_id
 
 
+@once
 async def test_after_a_kill_the_retry_joins_and_a_reworded_one_is_told(tmp_path):
     for folder in (tmp_path / "same", tmp_path / "reworded"):
         folder.mkdir()
-        crash(folder)
+        crash(folder, reads_first=folder.name == "same")
     same, reworded = Desk(tmp_path / "same", REPEATS), Desk(tmp_path / "reworded")
     assert (await same.refund(call_id="new")).value == "Refunded 20 on A-1."
     told = await reworded.refund(note="again")
@@ -179,6 +185,7 @@ async def test_reads_do_not_wait_for_an_action_and_other_actions_do(desk):
     assert {outcome.status for outcome in await asyncio.gather(*actions)} == {"done"}
 
 
+@once
 def test_several_processes_serve_one_conversation(tmp_path, desk):
     code = (
         "from tests.external.desk import *; import sys; gate = Desk(sys.argv[1]).gate\n"
@@ -202,6 +209,7 @@ async def test_a_cancelled_caller_has_not_been_told(tmp_path):
     assert call.cancelled() and (await desk.refund()).status == "done" and len(desk.paid) == 1
 
 
+@once
 async def test_nor_has_one_that_is_cancelled_while_that_is_being_stored(tmp_path, monkeypatch):
     desk, record = Desk(tmp_path, REPEATS), Calls.record
 
@@ -266,6 +274,7 @@ async def test_a_read_that_waits_is_joined_and_any_other_is_made_afresh(tmp_path
     assert [(await read()).status for _ in range(2)] == ["done", "waiting"]
 
 
+@once
 async def test_calls_beside_one_that_is_told_of_an_earlier_result_have_not_been_told(tmp_path):
     crash(tmp_path)
     desk = Desk(tmp_path, REPEATS)
