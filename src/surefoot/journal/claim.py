@@ -121,9 +121,8 @@ class Claim:
         if records:
             appender.append(records)
         if self.tells and _end_the_run(records):
-            calls.tell(
-                transaction, run, clock.now()
-            )  # Not `at`: a retry may have come while this write waited.
+            # The time is not `at`, since a retry may have come while this write waited.
+            calls.tell(transaction, run, clock.now())
 
         reports, refused = [], None
         if reported:
