@@ -3,11 +3,11 @@
 It hands each call to the server that COMMAND starts. On a port it takes the bearer token in PROBE_TOKEN.
 """
 
-import asyncio
 import os
 import secrets
 import sys
 
+import anyio
 import uvicorn
 from mcp import Client, StdioServerParameters
 from mcp.server.auth.provider import AccessToken
@@ -47,4 +47,4 @@ async def main(front, program, *arguments):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    anyio.run(main, *sys.argv[1:])
