@@ -112,7 +112,8 @@ class ScriptedDecoder:
 
 
 FIND = ToolSpec("find", "", {"type": "object", "properties": {"name": {"type": "string"}}})
-SEND = ToolSpec("send", "", {"type": "object"})
+SUMS = {"cents": {"type": "integer"}, "euros": {"type": "integer"}, "amount": {"type": "number"}}
+SEND = ToolSpec("send", "", {"type": "object", "properties": SUMS})
 LOOKED = [
     Assistant(calls=(ToolCall("1", "look", "{}"),)),
     ToolResult("1", "look", "Ann: ann@example.com, A-7"),
@@ -206,18 +207,18 @@ async def test_it_thinks_again_before_it_gives_up_after_one_read(history, doubte
 @pytest.mark.parametrize(
     ("call", "doubted"),
     [
-        (("send", {"cents": 1250.5}), True),
-        (("send", {"cents": 125050}), False),
-        (("send", {"euros": 1250.5}), False),
-        (("send", {"fast": True}), False),
-        (("find", {"cents": 1250.5}), False),
+        (("send", {"cents": 1250}), True),
+        (("send", {"cents": 125000}), False),
+        (("send", {"euros": 1250}), False),
+        (("send", {"amount": 1250}), False),
+        (("find", {"cents": 1250}), False),
     ],
 )
-async def test_a_number_that_is_copied_into_an_action_under_another_name_is_worked_out_again(call, doubted):
-    decoder = ScriptedDecoder(call, ("send", {"cents": 125050}))
-    step = await desk(User("Send 1,250.50 euros in 1 go.")).decode(decoder)
+async def test_an_integer_that_is_copied_into_an_action_under_another_name_is_worked_out_again(call, doubted):
+    decoder = ScriptedDecoder(call, ("send", {"cents": 125000}))
+    step = await desk(User("Send 1,250 euros.")).decode(decoder)
     assert ("Converted to cents" in step.thought) == doubted
-    assert json.loads(step.arguments) == ({"cents": 125050} if doubted else call[1])
+    assert json.loads(step.arguments) == ({"cents": 125000} if doubted else call[1])
 
 
 async def test_each_choice_in_a_typed_answer_gets_a_sentence_first():

@@ -156,14 +156,17 @@ def _makes_up_an_id(
 
 
 def _copies_a_number(tool: ToolSpec, arguments: dict[str, Any], prompt: Prompt, menu: Menu) -> Doubt | None:
-    """A number goes as it is from the user's words into an action's argument, which may be in another unit."""
+    """A number goes as it is from the user's words into an action's argument, which may be in another unit.
+
+    Only an integer is doubted. Asked to convert an amount that is right, a model may multiply it.
+    """
     if menu.is_read(tool.name):
         return None
     said = "\n".join(message.text for message in prompt.messages if isinstance(message, User)).casefold()
     figures = set(_figures(said))
-    for position, value in scalars(arguments):
-        name = _name_at(position)
-        if not isinstance(value, str | bool) and value in figures and name.casefold() not in said:
+    for key, field in tool.parameters.get("properties", {}).items():
+        name, is_integer = _name_at((key,)), isinstance(field, dict) and field.get("type") == "integer"
+        if is_integer and arguments.get(key) in figures and name.casefold() not in said:
             return Doubt([f"Converted to {name}, that is"], [tool, *menu.reads], may_answer=False)
     return None
 
