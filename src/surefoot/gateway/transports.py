@@ -132,10 +132,15 @@ class Tokens:
 
 
 def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise SurefootError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    # Connections inherit this, and asyncio does not set it for a socket that was made so. Without it, a reply's
+    # body waits for the client to acknowledge its headers, which takes 40 ms on Linux.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 async def serve_http(
