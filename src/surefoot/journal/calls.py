@@ -56,11 +56,7 @@ def tool_key(gate: str, scope: str | None, conversation: str | None, tool: str) 
     return digest(gate, scope or "", conversation or "", tool)
 
 
-def add(transaction: Transaction, run: int, called: Called) -> None:
-    [(gate, scope, conversation)] = transaction.rows(
-        "SELECT agent, scope, conversation FROM runs WHERE id = ?", (run,)
-    )
-    tool = tool_key(gate, scope, conversation, called.call.name)
+def add(transaction: Transaction, run: int, tool: str, called: Called) -> None:
     transaction.many(_INSERT, [(tool, mark, called.call.id, run, UNTOLD) for mark in called.marks])
 
 

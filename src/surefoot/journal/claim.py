@@ -16,7 +16,7 @@ from surefoot.errors import RunBusy, SurefootError
 from surefoot.journal import calls, contents, daily, ledger, spend, stops, windows
 from surefoot.journal.codec import decode, encode
 from surefoot.journal.database import Database, Lock
-from surefoot.journal.projection import Appender
+from surefoot.journal.projection import Appender, assignments, run_columns
 from surefoot.journal.runs import is_pruned, read_events
 from surefoot.journal.transaction import Row, Transaction, slots
 
@@ -46,6 +46,7 @@ class Batch(NamedTuple):
     last: Intent | ModelCall | None = None
     contents: Mapping[str, bytes | str] = {}  # Blobs and policies, by digest.
     durable: bool = False  # It holds an intent or saved facts, so it is synced to disk.
+    asking: bool = True  # False if the run has no open request after these records.
 
 
 class Written(NamedTuple):
@@ -108,16 +109,28 @@ class Claim:
         records, last = batch.records, batch.last
         if self.database.shared:
             _lock_ledgers(transaction, batch)
-        at = last.record.at if last else records[-1].at if records else clock.now()
-        run = self.id or self._add_deferred(transaction, records)
-        stop, reported = self._fence(transaction, run, at, batch.usage)
+        usage = batch.usage
+        columns = {
+            "updated": last.record.at if last else records[-1].at if records else clock.now(),
+            "steps": usage.steps,
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "usd": None if usage.usd is None else str(usage.usd),
+            **run_columns(records),
+        }
+        if run := self.id:
+            stop, reported = self._fence(transaction, columns)
+        else:
+            (run, stop), reported = self._add_deferred(transaction, records, columns), False
+        if not self.count:
+            self._index_call(transaction, run, records)
 
         for digest, content in batch.contents.items():
             if isinstance(content, str):
                 contents.keep_policy(transaction, digest, content)
             else:
                 contents.keep_blob(transaction, run, digest, content)
-        appender = Appender(transaction, run, self.scope, self.count, reported)
+        appender = Appender(transaction, run, self.scope, self.count, reported, batch.asking)
         if records:
             appender.append(records)
         if self.tells and _end_the_run(records):
@@ -203,21 +216,30 @@ class Claim:
         self.deferred, self.fence = True, 1
         self.database.claims.add(id(self))
 
-    def _add_deferred(self, transaction: Transaction, records: Sequence[e.Record]) -> int:
-        began = records[0].at
-        transaction.execute(
-            "INSERT INTO runs (name, agent, scope, conversation, created, updated) VALUES (?, ?, ?, ?, ?, ?)",
-            (self.name, self.agent, self.scope, self.conversation, began, began),
-        )
+    def _add_deferred(
+        self, transaction: Transaction, records: Sequence[e.Record], columns: dict[str, Any]
+    ) -> tuple[int, e.StopAsked | None]:
+        """Add the run's row. Returns its id, and the stop that is waiting."""
+        row = (self.name, self.agent, self.scope, self.conversation, records[0].at, *columns.values())
+        names = f"name, agent, scope, conversation, created, {', '.join(columns)}"
+        transaction.update(f"INSERT INTO runs ({names}) SELECT {slots(row)} WHERE 1 = 1", row)
         run: int = transaction.rows("SELECT id FROM runs WHERE name = ?", (self.name,))[0][0]
         transaction.wrote("run", run)
-        if not _end_the_run(records):
-            if not self.locks:  # It has the lock already if the transaction is being repeated.
-                self._lock(f"run:{self.name}", f"run {self.name}")
-            # Whoever has stopped the conversation since the call began did not find this run.
-            if stop := stops.conversation_stop(transaction, self.scope, str(self.conversation)):
-                stops.leave(transaction, run, encode(stop)[1], clock.now())
-        return run
+        if _end_the_run(records):
+            return run, None
+        if not self.locks:  # It has the lock already if the transaction is being repeated.
+            self._lock(f"run:{self.name}", f"run {self.name}")
+        # Whoever has stopped the conversation since the call began did not find this run.
+        if stop := stops.conversation_stop(transaction, self.scope, str(self.conversation)):
+            stops.leave(transaction, run, encode(stop)[1], clock.now())
+        return run, stop
+
+    def _index_call(self, transaction: Transaction, run: int, records: Sequence[e.Record]) -> None:
+        """A call through a gate is among the first events of its run. From here on, a retry can find it."""
+        for _, _, event in records:
+            if type(event) is e.Called and event.marks:
+                tool = calls.tool_key(self.agent, self.scope, self.conversation, event.call.name)
+                calls.add(transaction, run, tool, event)
 
     def _erase(self, transaction: Transaction) -> None:
         """It was refused before its first event, so it never was a run."""
@@ -228,21 +250,15 @@ class Claim:
             contents.drop_blobs(transaction, [self.id])
             transaction.removed("run", self.name)
 
-    def _fence(
-        self, transaction: Transaction, run: int, at: float, usage: Usage
-    ) -> tuple[e.StopAsked | None, bool]:
-        """Hold the run's row. Returns the stop that is waiting, and whether the run has ever had a report."""
-        usd = None if usage.usd is None else str(usage.usd)
-        touch = (
-            "UPDATE runs SET updated = ?, steps = ?, input_tokens = ?, output_tokens = ?, usd = ?"
-            " WHERE id = ? AND fence = ?"
-        )
-        row = (at, usage.steps, usage.input_tokens, usage.output_tokens, usd, run, self.fence)
+    def _fence(self, transaction: Transaction, columns: dict[str, Any]) -> tuple[e.StopAsked | None, bool]:
+        """Write and hold the run's row. Returns the stop that is waiting, and whether it has ever had a report."""
+        touch = f"UPDATE runs SET {assignments(columns)} WHERE id = ? AND fence = ?"
+        row = (*columns.values(), self.id, self.fence)
         if transaction.update(touch + " AND stop IS NULL AND reported = 0", row):  # Usually, this is all.
             return None, False
         if not transaction.change(touch, row):
             raise RunBusy(f"run {self.name} was taken over by another driver; leave it to that one")
-        [(stop, reported)] = transaction.rows("SELECT stop, reported FROM runs WHERE id = ?", (run,))
+        [(stop, reported)] = transaction.rows("SELECT stop, reported FROM runs WHERE id = ?", (self.id,))
         return decode("StopAsked", stop) if stop else None, bool(reported)
 
     def _refusal(

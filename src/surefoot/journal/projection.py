@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from surefoot.core import events as e
 from surefoot.core.state import excerpt
-from surefoot.journal import calls, conflicts, ledger, spend
+from surefoot.journal import conflicts, ledger, spend
 from surefoot.journal.codec import encode
 from surefoot.journal.transaction import Transaction
 from surefoot.text import one_line
@@ -15,7 +16,29 @@ _CLOSE_REQUESTS = (
     "UPDATE requests SET open = 0, changed = CASE WHEN answer IS NULL THEN ? ELSE changed END"
     " WHERE run = ? AND open = 1"
 )
-_STATUS = "UPDATE runs SET status = ?, reason = ?, tallied = 0 WHERE id = ?"
+
+
+def run_columns(records: Sequence[e.Record]) -> dict[str, Any]:
+    """What the events change in their run's own row. Whoever appends them writes it, as it takes hold of the row."""
+    columns: dict[str, Any] = {}
+    for _, path, event in records:
+        if type(event) not in _IN_THE_ROW:
+            continue
+        match event:
+            case e.Called() if not path:  # Through a gate: it is the run's task.
+                call = event.call
+                columns["task"] = one_line(f"{call.name} {call.arguments[:TASK_PREVIEW]}", TASK_PREVIEW)
+            case e.Ended() if not path:
+                columns.update(status=event.status, reason=event.reason, tallied=0)
+            case e.Tasked() if not path:
+                columns["task"] = excerpt(event.text, TASK_PREVIEW)
+            case e.Woke():
+                columns.update(status="running", reason="", tallied=0)
+    return columns
+
+
+def assignments(columns: dict[str, Any]) -> str:
+    return f"{' = ?, '.join(columns)} = ?"
 
 
 @dataclass(slots=True)
@@ -27,6 +50,7 @@ class Appender:
     scope: str | None
     count: int  # Events so far.
     reported: bool = False  # Some action of the run has had a report.
+    asking: bool = True  # False if these events are known to leave no request open.
 
     def append(self, records: Sequence[e.Record]) -> None:
         rows, projected = [], []
@@ -46,20 +70,8 @@ class Appender:
     def _project(self, seq: int, record: e.Record) -> None:
         transaction, run = self.transaction, self.run
         match record.event:
-            case e.Tasked(text=text) if not record.path:
-                transaction.execute(
-                    "UPDATE runs SET task = ? WHERE id = ?", (excerpt(text, TASK_PREVIEW), run)
-                )
-            case e.Called(call=call) as called if not record.path:  # Through a gate: it is the run's task.
-                task = one_line(f"{call.name} {call.arguments[:TASK_PREVIEW]}", TASK_PREVIEW)
-                transaction.execute("UPDATE runs SET task = ? WHERE id = ?", (task, run))
-                if called.marks:
-                    calls.add(transaction, run, called)
-            case e.Woke():
-                transaction.execute(_STATUS, ("running", "", run))
-            case e.Ended() as ended if not record.path:
-                transaction.execute(_STATUS, (ended.status, ended.reason, run))
-                if ended.final:
+            case e.Ended() as ended:
+                if self.asking and ended.final and not record.path:
                     transaction.execute(_CLOSE_REQUESTS, (record.at, run))
             case e.Requested() as request:
                 transaction.execute(
@@ -100,12 +112,15 @@ class Appender:
             )
 
 
-_PROJECTED = {e.Tasked, e.Called, e.Woke, e.Ended, e.Requested, e.Answered, e.Reported, e.Unsent, e.Settled}
+_IN_THE_ROW = {e.Tasked, e.Called, e.Woke, e.Ended}
+_PROJECTED = {e.Ended, e.Requested, e.Answered, e.Reported, e.Unsent, e.Settled}
 _SPENDING = {e.Prompted, e.Charged, e.Unanswered}  # These are projected only once some run has had a cap.
 
 
 def from_outside(transaction: Transaction, run: int, scope: str | None, records: Sequence[e.Record]) -> None:
     """Append to a run that nobody is driving. A driver that has only lost its lock is fenced off."""
-    transaction.execute("UPDATE runs SET fence = fence + 1, updated = ? WHERE id = ?", (records[-1].at, run))
+    columns = {"updated": records[-1].at, **run_columns(records)}
+    sql = f"UPDATE runs SET fence = fence + 1, {assignments(columns)} WHERE id = ?"
+    transaction.execute(sql, (*columns.values(), run))
     [(count,)] = transaction.rows("SELECT coalesce(max(seq), 0) FROM events WHERE run = ?", (run,))
     Appender(transaction, run, scope, count).append(records)

@@ -126,7 +126,7 @@ class Transaction(Reader):
         return self._settings
 
     def update(self, sql: str, parameters: Sequence[Any]) -> int:
-        """`change`, for an UPDATE that ends in a condition. That may save the query for the settings."""
+        """`change`, for a statement that ends in a condition. That may save the query for the settings."""
         return self.change(sql, parameters)
 
     def add_setting(self, name: str, value: str) -> None:

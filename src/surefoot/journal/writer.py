@@ -179,7 +179,8 @@ class RunWriter:
             return None
         # Saved facts are synced, whichever track flushes them.
         durable = type(last) is Intent or self._last_saved > self.stored
-        return Batch(tuple(self._queue), self.run.spend.usage(), last, dict(self._contents), durable)
+        usage, asking = self.run.spend.usage(), bool(self.run.requests)
+        return Batch(tuple(self._queue), usage, last, dict(self._contents), durable, asking)
 
     def _send(self, batch: Batch, brief: bool = False) -> QueuedWrite[Written]:
         database, work = self.claim.database, partial(self.claim.write, batch=batch)
