@@ -42,6 +42,7 @@ _POLL = 0.25  # the answer that a client is waiting for,
 _ANSWERED = 1  # answered calls that no client is waiting for,
 _INTERRUPTED = 30  # calls that are pending or have lost their process,
 _RETRY = 5  # and a call that could not go on.
+_QUICK_READ = 0.1  # Seconds. Most reads are over by then, and need no task to watch their connection.
 _NO_FIELDS = {"type": "object", "properties": {}}
 
 logger = logging.getLogger("surefoot")
@@ -98,14 +99,16 @@ class Gateway:
         told: list[int] = []
         # In a task of its own, since the SDK cancels a handler at every await, and an action has to be seen through.
         task = self._spawn(self._serve(ctx, params, told))
+        tool, left = self._upstream.tools.get(params.name), True
         try:
-            await asyncio.wait([task])
-            if told and ctx.request and await ctx.request.is_disconnected():
+            await _finish_or_disconnect(task, ctx, _QUICK_READ if tool and tool.kind == "read" else 0)
+            left = not task.done() or bool(told and ctx.request and await ctx.request.is_disconnected())
+        finally:
+            if left:
+                task.cancel()
                 self._spawn(self._abandon(task, told), cancellable=False)
-        except asyncio.CancelledError:
-            task.cancel()
-            self._spawn(self._abandon(task, told), cancellable=False)
-            raise
+        if not task.done():
+            return results.error("The client has left.")
         if task.cancelled():
             return results.error(
                 "The gateway is shutting down. Asking again with the same arguments is safe."
@@ -220,6 +223,26 @@ class Gateway:
         self._tasks[task := asyncio.create_task(work)] = cancellable
         task.add_done_callback(self._tasks.pop)
         return task
+
+
+async def _finish_or_disconnect(task: asyncio.Task[Reply], ctx: Context, unwatched: float) -> None:
+    """Wait for the task, or for a disconnection where that cancels a request: over HTTP, without a session."""
+    if not ctx.request or ctx.protocol_version < FIRST_WITHOUT_SESSIONS:
+        await asyncio.wait([task])
+        return
+    if unwatched:
+        await asyncio.wait([task], timeout=unwatched)
+    if not task.done():
+        watcher = asyncio.create_task(_disconnection(ctx.request))
+        try:
+            await asyncio.wait([task, watcher], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            watcher.cancel()
+
+
+async def _disconnection(request: Any) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 def _can_ask(ctx: Context) -> bool:

@@ -106,18 +106,19 @@ class Tokens:
     """The bearer tokens that the gateway accepts, each with the scope that it stands for."""
 
     def __init__(self, default_scope: str | None) -> None:
-        self._scopes: dict[str, str | None] = {}
+        self._known: dict[bytes, AccessToken] = {}
         for entry in filter(None, (entry.strip() for entry in re.split(r"[,\n]", os.environ.get(TOKEN, "")))):
             scope, _, token = (part.strip() for part in entry.rpartition(":"))
             if len(token) < _SHORTEST_TOKEN or not re.fullmatch(r"[!-~]+", token):
                 raise SurefootError(
                     f"each token in {TOKEN} needs {_SHORTEST_TOKEN} or more ASCII characters, and no spaces"
                 )
-            if token in self._scopes:
+            if token.encode() in self._known:
                 raise SurefootError(f"{TOKEN} has one token twice; a token stands for one scope")
             register(token)
-            self._scopes[token] = call_options(TOKEN, scope or default_scope).scope
-        if not self._scopes:
+            subject, place = call_options(TOKEN, scope or default_scope).scope, str(len(self._known))
+            self._known[token.encode()] = AccessToken(token=token, client_id=place, subject=subject, scopes=[])
+        if not self._known:
             raise SurefootError(
                 f"--http needs a bearer token: set {TOKEN} to one (as from `openssl rand -hex 24`),"
                 " or to SCOPE:TOKEN,SCOPE:TOKEN for several scopes"
@@ -125,9 +126,9 @@ class Tokens:
 
     async def verify_token(self, token: str) -> AccessToken | None:
         given = token.encode(errors="replace")
-        for place, (known, scope) in enumerate(self._scopes.items()):
-            if hmac.compare_digest(given, known.encode()):
-                return AccessToken(token=token, client_id=str(place), subject=scope, scopes=[])
+        for known, access in self._known.items():
+            if hmac.compare_digest(given, known):
+                return access
         return None
 
 
@@ -163,12 +164,7 @@ async def serve_http(
     # A reply needs a stream of events only if it may have to carry a question to the user. JSON costs less.
     plain = not any(rules.confirm for rules in spec_of(gate).policy.rules.actions.values())
     app = gateway.server.streamable_http_app(
-        streamable_http_path=PATH,
-        host=host,
-        auth=auth,
-        token_verifier=tokens,
-        json_response=plain,
-        json_cancel_on_disconnect=plain,
+        streamable_http_path=PATH, host=host, auth=auth, token_verifier=tokens, json_response=plain
     )
     options: dict[str, Any] = {"access_log": False, "log_config": None, "server_header": False, "ws": "none"}
     options["proxy_headers"] = False  # Nothing here goes by the client's address.

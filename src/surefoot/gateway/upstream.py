@@ -56,7 +56,10 @@ class Upstream:
                 connection = await server.connection()
                 if tool is None:
                     await connection.list_again()
-                changed |= connection.listed != self._listings[server]
+                if connection.listed == self._listings[server]:
+                    self._listings[server] = connection.listed  # The same objects are quick to compare.
+                else:
+                    changed = True
         if changed:
             await self.load()
 
