@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 
 from surefoot import clock
@@ -73,3 +73,14 @@ def other_process(url, code):
             yield process
         finally:
             process.kill()
+
+
+def race(url, code, processes):
+    """The number that each process prints. `code` says `print(); input()` where it waits for the others."""
+    with ExitStack() as stack:
+        racers = [stack.enter_context(other_process(url, code)) for _ in range(processes)]
+        for racer in racers:
+            racer.stdout.readline()
+        for racer in racers:
+            racer.stdin.write("\n")
+        return [int(racer.stdout.readline()) for racer in racers]

@@ -1,7 +1,6 @@
 """Caps, totals and `once_per`, as the ledger holds them."""
 
 import random
-from contextlib import ExitStack
 from dataclasses import replace
 from decimal import Decimal
 
@@ -13,7 +12,7 @@ from surefoot.journal.journal import Journal, store_of
 from surefoot.journal.ledger import DAY
 from surefoot.journal.prune import prune
 from surefoot.testing import FakeClock
-from tests.journal.drivers import add, begin, intend, other_process, pay, reservation
+from tests.journal.drivers import add, begin, intend, pay, race, reservation
 
 
 def kinds(rulings):
@@ -47,13 +46,7 @@ def test_processes_that_race_for_a_total_fill_it_exactly(url):
         "import os; run = begin(database, str(os.getpid())); print(); input()\n"
         "print(sum(not pay(run, f'{run.name}-{n}', 1, total=25, per=['order'], order='A') for n in range(20)))"
     )
-    with ExitStack() as stack:
-        racers = [stack.enter_context(other_process(url, code)) for _ in range(2)]
-        for racer in racers:
-            racer.stdout.readline()
-        for racer in racers:
-            racer.stdin.write("\n")
-        assert sum(int(racer.stdout.readline()) for racer in racers) == 25
+    assert sum(race(url, code, 2)) == 25
 
 
 @pytest.mark.parametrize("per", [["order"], ["scope"]])

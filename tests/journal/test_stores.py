@@ -4,7 +4,6 @@ import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pytest
 
@@ -14,7 +13,7 @@ from surefoot.core.verdicts import Approve, Reject
 from surefoot.errors import RunBusy, SurefootError
 from surefoot.journal.ledger import DAY
 from surefoot.journal.runs import is_live
-from tests.journal.drivers import add, begin, other_process, pay, take
+from tests.journal.drivers import add, begin, other_process, pay, race, take
 from tests.services import until
 
 AWKWARD = "100% 'quoted' \"too\" \\ ? %s %(x)s; -- é 🦶"
@@ -111,13 +110,7 @@ def test_processes_that_race_to_create_a_journal_and_fill_a_cap_fill_it_exactly(
         "import os; print(); input(); run = begin(database, str(os.getpid()))\n"
         "print(sum(not pay(run, f'{run.name}-{n}', 1, cap=40) for n in range(30)))"
     )
-    with ExitStack() as stack:
-        racers = [stack.enter_context(other_process(url, code)) for _ in range(3)]
-        for racer in racers:
-            racer.stdout.readline()
-        for racer in racers:
-            racer.stdin.write("\n")
-        assert sum(int(racer.stdout.readline()) for racer in racers) == 40
+    assert sum(race(url, code, 3)) == 40
 
 
 def test_of_many_answers_one_wins(journal, database):

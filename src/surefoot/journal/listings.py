@@ -20,7 +20,7 @@ from surefoot.journal.codec import decode
 from surefoot.journal.database import Database
 from surefoot.journal.entries import UNSETTLED
 from surefoot.journal.runs import is_live
-from surefoot.journal.transaction import Reader, Row, slots
+from surefoot.journal.transaction import Reader, Row, Where
 from surefoot.journal.windows import DAY
 
 Scopes = Collection[str] | None  # None is every run, with a scope or without.
@@ -98,18 +98,6 @@ class StoredRequest(NamedTuple):
         return not unmet(event.quorums, answer.approved_by)
 
 
-class _Where:
-    """Conditions that all have to hold. One whose value is None is left out."""
-
-    def __init__(self, conditions: dict[str, Any], scopes: Scopes = None) -> None:
-        given = {test: value for test, value in conditions.items() if value is not None}
-        tests, self.values = list(given), list(given.values())
-        if scopes is not None:
-            tests.append(f"scope IN ({slots(list(scopes))})" if scopes else "1 = 0")
-            self.values += scopes
-        self.sql = " AND ".join(tests) or "1 = 1"
-
-
 class Listings:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -132,7 +120,7 @@ class Listings:
         """Newest first, except that a run whose id is the whole of `search` comes first of all."""
         stored = "running" if status == "interrupted" else status
         tests = {"status = ?": stored, "agent = ?": agent, "scope = ?": scope}
-        where = _Where(tests | {"created >= ?": since, "created < ?": until}, scopes)
+        where = Where(tests | {"created >= ?": since, "created < ?": until}, scopes)
         if search := (search or "").strip():
             rows = self._search(search, where, before)
         else:  # Only the locks can tell a running run from an interrupted one.
@@ -180,16 +168,16 @@ class Listings:
 
     def turns_before(self, run: RunInfo, limit: int) -> list[RunInfo]:
         """The runs that came before this one in its conversation, newest first."""
-        where = _Where({"conversation = ?": run.conversation, "coalesce(scope, '') = ?": run.scope or ""})
+        where = Where({"conversation = ?": run.conversation, "coalesce(scope, '') = ?": run.scope or ""})
         where.sql += " AND id < (SELECT id FROM runs WHERE name = ?)"
         where.values.append(run.run_id)
         return list(map(self._info, self._page(_RUN, where, None, limit)))
 
-    def _page(self, columns: str, where: _Where, before: int | None, limit: int) -> list[Row]:
+    def _page(self, columns: str, where: Where, before: int | None, limit: int) -> list[Row]:
         sql = f"SELECT id, {columns} FROM runs WHERE {where.sql} AND id < ? ORDER BY id DESC LIMIT ?"
         return self._database.rows(sql, [*where.values, before or _ALL, limit])
 
-    def _search(self, search: str, where: _Where, before: int | None) -> Iterator[Row]:
+    def _search(self, search: str, where: Where, before: int | None) -> Iterator[Row]:
         """The text is compared here, since neither database can be relied on to fold any letters but ASCII's."""
         sql = f"SELECT id, {_RUN} FROM runs WHERE {where.sql} AND name IN (?, ?, ?) ORDER BY name = ? DESC LIMIT 1"
         exact = self._database.rows(sql, [*where.values, search, search.lower(), search.upper(), search])
@@ -228,14 +216,14 @@ class Listings:
         self, *, run_id: str | None = None, scopes: Scopes = None, limit: int = _ALL
     ) -> list[StoredRequest]:
         """Oldest first."""
-        own = _Where({_OPEN: clock.now(), "name = ?": run_id}, scopes)
-        late = _Where({"name = ?": run_id}, scopes)
+        own = Where({_OPEN: clock.now(), "name = ?": run_id}, scopes)
+        late = Where({"name = ?": run_id}, scopes)
         found = self._requests(own, f"{self._changed}, requests.run, requests.seq", limit)
         found += self._conflicts(f"answer IS NULL AND {late.sql}", late.values)
         return sorted(found, key=lambda stored: stored.asked)[:limit]
 
     def count_waiting(self, scopes: Scopes = None) -> int:
-        where, join = _Where({}, scopes), "" if scopes is None else "JOIN runs ON runs.id = run"
+        where, join = Where({}, scopes), "" if scopes is None else "JOIN runs ON runs.id = run"
         rows = self._database.rows(
             f"SELECT count(*) FROM requests {join} WHERE {_OPEN} AND {where.sql}"
             f" UNION ALL SELECT count(*) FROM conflicts {join} WHERE answer IS NULL AND {where.sql}",
@@ -255,7 +243,7 @@ class Listings:
 
     def approved(self) -> list[StoredRequest]:
         """Calls that were approved, and whose runs have not gone on yet."""
-        where = _Where({"open = 1 AND answer IS NOT NULL AND subject = ?": "call"})
+        where = Where({"open = 1 AND answer IS NOT NULL AND subject = ?": "call"})
         found = self._requests(where, "requests.run", _SCAN)
         return [one for one in found if one.is_approved]
 
@@ -264,8 +252,8 @@ class Listings:
     ) -> list[StoredRequest]:
         """Those that no longer wait, latest first."""
         cursor = (before.changed, before.event.id) if before else (float(_ALL), "")
-        own = _Where({_CLOSED: clock.now(), f"{self._changed} <= ?": cursor[0]}, scopes)
-        late = _Where({}, scopes)
+        own = Where({_CLOSED: clock.now(), f"{self._changed} <= ?": cursor[0]}, scopes)
+        late = Where({}, scopes)
         own.sql += f" AND ({self._changed} < ? OR requests.id < ?)"
         own.values += cursor
         found = self._requests(own, f"{self._changed} DESC, requests.id DESC", limit)
@@ -275,14 +263,14 @@ class Listings:
 
     def request(self, request_id: str, scopes: Scopes = None) -> StoredRequest | None:
         """Whether or not it still waits."""
-        own, late = (_Where({f"{table}.id = ?": request_id}, scopes) for table in ("requests", "conflicts"))
+        own, late = (Where({f"{table}.id = ?": request_id}, scopes) for table in ("requests", "conflicts"))
         return next(iter(self._requests(own, "1", 1) or self._conflicts(late.sql, late.values)), None)
 
     @property
     def _changed(self) -> str:
         return "events.at" if self._database.format() == 1 else "changed"
 
-    def _requests(self, where: _Where, order: str, limit: int) -> list[StoredRequest]:
+    def _requests(self, where: Where, order: str, limit: int) -> list[StoredRequest]:
         rows = self._database.rows(
             f"SELECT name, scope, body, at, {self._changed}, open, answer FROM requests"
             " JOIN runs ON runs.id = requests.run"

@@ -33,7 +33,7 @@ from surefoot.journal.notes import Notes
 from surefoot.journal.runs import FINAL, UNSETTLED
 from surefoot.journal.shadow import ShadowLedger
 from surefoot.journal.sqlite import SQLite
-from surefoot.journal.transaction import WouldBlock, slots
+from surefoot.journal.transaction import Where, WouldBlock, slots
 from surefoot.threads import uninterrupted
 
 T = TypeVar("T")
@@ -249,8 +249,9 @@ class Store:
         self, *, since: float | None = None, agent: str | None = None, scope: str | None = None
     ) -> list[Listed]:
         """Runs by when they began, their agent and their scope, oldest first."""
-        where, values = _where({"created >= ?": since, "agent = ?": agent, "scope = ?": scope})
-        return [Listed(*row) for row in self._database.rows(f"{_LISTED} WHERE {where} ORDER BY id", values)]
+        where = Where({"created >= ?": since, "agent = ?": agent, "scope = ?": scope})
+        rows = self._database.rows(f"{_LISTED} WHERE {where.sql} ORDER BY id", where.values)
+        return [Listed(*row) for row in rows]
 
     def turns(self, claim: Claim, limit: int) -> list[tuple[int, str, int]]:
         """The runs before this one in its conversation, newest first: the id, name and number of events of each."""
@@ -317,13 +318,13 @@ class Store:
 
         With `marked`, only those whose origin has that key, set to true.
         """
-        where, values = _where({"agent = ?": agent, "origin LIKE ?": marked and _marked(marked)})
+        where = Where({"agent = ?": agent, "origin LIKE ?": marked and _marked(marked)})
         return self._database.rows(
             "SELECT name, requests.id FROM requests JOIN runs ON runs.id = run"
-            f" WHERE {inbox.DUE} AND status = 'waiting' AND {where}"
+            f" WHERE {inbox.DUE} AND status = 'waiting' AND {where.sql}"
             f" UNION ALL SELECT name, key FROM reports JOIN runs ON runs.id = run WHERE waiting = 1"
-            f" AND run IN ({reports.WAITING}) AND status <> 'running' AND NOT {FINAL} AND {where}",
-            (clock.now(), *values, *values),
+            f" AND run IN ({reports.WAITING}) AND status <> 'running' AND NOT {FINAL} AND {where.sql}",
+            (clock.now(), *where.values, *where.values),
         )
 
     def idle(
@@ -346,12 +347,6 @@ class Store:
             (prefix, prefix),
         )
         return [Listed(*row) for row in rows]
-
-
-def _where(filters: dict[str, Any]) -> tuple[str, list[Any]]:
-    """The conditions that were given a value, and those values."""
-    given = {test: value for test, value in filters.items() if value is not None}
-    return " AND ".join(given) or "1 = 1", list(given.values())
 
 
 def _marked(key: str) -> str:

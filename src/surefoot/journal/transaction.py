@@ -1,7 +1,7 @@
 """What the journal's operations run their SQL on. Statements take `?` for each parameter."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -83,6 +83,18 @@ class Reader(ABC):
 
 def slots(values: Sequence[Any]) -> str:
     return ", ".join("?" * len(values))
+
+
+class Where:
+    """Conditions that all have to hold. One whose value is None is left out."""
+
+    def __init__(self, conditions: dict[str, Any], scopes: Collection[str] | None = None) -> None:
+        given = {test: value for test, value in conditions.items() if value is not None}
+        tests, self.values = list(given), list(given.values())
+        if scopes is not None:
+            tests.append(f"scope IN ({slots(list(scopes))})" if scopes else "1 = 0")
+            self.values += scopes
+        self.sql = " AND ".join(tests) or "1 = 1"
 
 
 class Removed(NamedTuple):
