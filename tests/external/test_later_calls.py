@@ -4,10 +4,12 @@ import asyncio
 import sqlite3
 from contextlib import closing, contextmanager
 from enum import Enum
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 
-from surefoot import Ask, Attachment, Gate, Policy, Stop, action, guard
+from surefoot import Agent, Ask, Attachment, Gate, Policy, Stop, action, guard
 from surefoot.errors import SurefootError
 from surefoot.guards import ask_model
 from surefoot.journal import daily, schema
@@ -15,7 +17,7 @@ from surefoot.journal.calls import UNTOLD
 from surefoot.journal.journal import Journal, store_of
 from surefoot.journal.store import Store
 from surefoot.journal.verify import verify
-from surefoot.testing import ScriptedModel
+from surefoot.testing import ScriptedModel, call
 from tests.external.desk import POLICY, Desk
 
 REPEATS = POLICY + "allow_repeats = true\n"
@@ -219,6 +221,49 @@ async def test_a_call_that_is_cancelled_at_any_await_is_paid_once_by_its_retry(t
         assert len(desk.paid) == awaits
     assert 1 < awaits == len(desk.paid) and await desk.gate.resume_ready() == []
     assert not verify(desk.gate.journal).problem
+
+
+async def test_an_action_of_another_gate_or_a_pruned_run_makes_a_repeat(tmp_path):
+    desk = await in_use(tmp_path, POLICY)
+    other = desk.gate.replace(name="other")
+    assert (await other.call("refund", {"order_id": "A-1", "amount": 20}, conversation="c")).status == "done"
+    assert (await desk.refund()).status == "waiting"
+    assert (await desk.refund(5, conversation="d")).status == "done"
+    with connect(tmp_path) as connection:
+        connection.execute("DELETE FROM calls")  # As pruning does. The ledger's entries stay.
+    assert (await desk.refund(5, conversation="d")).status == "waiting" and desk.paid == ["A-1 20", "A-1 5"]
+
+
+async def test_an_action_that_an_agent_does_while_a_call_waits_for_its_deps_makes_a_repeat(tmp_path):
+    async def deps():
+        model = ScriptedModel([call("refund", order_id="A-1", amount=20), "Done."])
+        agent = Agent(model, tools=desk.tools, policy=Policy.parse(POLICY), journal=desk.gate.journal)
+        await agent.run("Refund it.", conversation="c")
+
+    desk = await in_use(tmp_path, POLICY, deps=deps)
+    assert (await desk.refund()).status == "waiting" and desk.paid == ["A-1 20"]
+
+
+async def test_arguments_are_validated_again_after_a_wait_in_the_queue(tmp_path):
+    desk, valid = await in_use(tmp_path), {1, 2}
+
+    def in_time(slot):
+        assert slot in valid, "too late"
+        return slot
+
+    @action
+    async def book(slot: Annotated[int, AfterValidator(in_time)]) -> None:
+        await until_idle()
+        valid.clear()
+
+    gate = Gate(tools=[book], policy=Policy.parse("[actions.book]"), journal=desk.gate.journal)
+    outcomes = await asyncio.gather(*(gate.call("book", {"slot": n}, conversation="c") for n in (1, 2)))
+    assert [outcome.status for outcome in outcomes] == ["done", "refused"]
+
+
+async def test_a_stop_that_comes_before_the_first_write_pays_nothing(tmp_path):
+    desk = await in_use(tmp_path, deps=lambda: desk.gate.stop("c"))
+    assert (await desk.refund()).status == "refused" and desk.paid == []
 
 
 class CancelledAt:

@@ -18,6 +18,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from surefoot import clock
 from surefoot.attachment import Attachment
@@ -36,6 +37,7 @@ from surefoot.runtime.calls import Queued
 from surefoot.runtime.host import Rested, advance_to_rest
 from surefoot.runtime.options import RunOptions
 from surefoot.runtime.spec import AgentSpec
+from surefoot.tools.signature import Arguments
 
 _BUSY_PAUSE = 0.02  # Seconds between tries at a run that another caller is driving.
 _BATCH_PAUSE = 0.1  # Seconds for the other calls of one model response to arrive.
@@ -54,6 +56,7 @@ class Incoming:
     options: RunOptions  # For its run, if it turns out to be new.
     call: ToolCall
     marks: tuple[str, ...] = ()  # The fingerprints of its arguments, with and without generated defaults.
+    arguments: Arguments | None = None  # As they were validated for that.
     told: list[int] = field(default_factory=list)  # The runs whose end its outcome gives.
 
     async def outcome(self) -> Outcome:
@@ -62,7 +65,8 @@ class Incoming:
         if tool and (tool.kind == "action" or guards["call"] or guards["result"]):
             with suppress(ValueError, ToolError):  # Its run will say what is wrong with the arguments.
                 given = parse(self.call.arguments)
-                self.marks = _marks(bind_call(Call("", tool.name, "", 0, given, ""), tool))
+                bound = bind_call(Call("", tool.name, "", 0, given, ""), tool)
+                self.marks, self.arguments = _marks(bound), bound.arguments
         if not self.marks:
             return await self._outcome(await self._start(e.Called(self.call)))
         try:
@@ -96,7 +100,8 @@ class Incoming:
         if await self.store.read(
             lambda: calls.is_unaffected(self._key, self.marks, since, scope, conversation)
         ):
-            return await self._act_anew(e.Called(self.call, marks=self.marks), unaffected=True)
+            vetted = self.arguments if since is None else None
+            return await self._act_anew(e.Called(self.call, marks=self.marks), unaffected=True, vetted=vetted)
 
         known = await self._candidates(since)
         first = await self._first_try(known)
@@ -122,8 +127,8 @@ class Incoming:
         ]
         return replace(outcome, text="\n".join([outcome.text, *notes]))
 
-    async def _act_anew(self, called: e.Called, *, unaffected: bool = False) -> Outcome:
-        options = self.options._replace(events=[called], unaffected=unaffected)
+    async def _act_anew(self, called: e.Called, **findings: Any) -> Outcome:
+        options = self.options._replace(events=[called], **findings)
         try:
             return await self._give(await advance_to_rest(self.spec, self.store, options), joined=False)
         except SurefootError:

@@ -189,7 +189,7 @@ async def _ledger_rulings(caller: Caller, bound: BoundCall) -> list[Ruling]:
 def _as_answered(caller: Caller, call: Call, tool: Tool, rulings: list[Ruling]) -> BoundCall:
     """The call as it was approved, or else confirmed, or else made. Adds to `rulings` whatever voids an approval."""
     if (answered := call.approval or call.confirmation) is None:
-        return bind_call(call, tool)
+        return BoundCall(call, tool, caller.vetted) if caller.vetted else bind_call(call, tool)
     request, answer = answered
     # A workflow's objects were validated when they were made. Anything else has to validate as it did then.
     fresh = bind_recorded(call, tool, request, pin=False)

@@ -15,6 +15,7 @@ from surefoot.journal.writer import RunWriter
 from surefoot.secrets import scrub
 from surefoot.text import well_formed
 from surefoot.tools.context import Context
+from surefoot.tools.signature import Arguments
 from surefoot.tools.tool import Tool
 
 MAX_ERROR = 4_000
@@ -36,6 +37,8 @@ class Caller:
     inherited: Sequence["Caller"] = ()  # The agents above or before it whose policies bind it too.
     # Whether the run's agent of that name has this very tool. None where there are no other agents.
     has_tool: Callable[[str, Tool], bool] | None = None
+    # The arguments of its only call, just validated and found to be no repeat. They serve one authorization.
+    vetted: Arguments | None = None
     memo: dict[Any, Any] = field(default_factory=dict)  # The guards' and the policy's caches.
 
     def __post_init__(self) -> None:

@@ -122,6 +122,9 @@ async def catch_up(owner: Caller) -> None:
 
 
 async def _repeats(owner: Caller, bound: BoundCall) -> int | None:
+    vetted, owner.vetted = owner.vetted, None
+    if bound.arguments is vetted:
+        return None
     marks, claim = {bound.fingerprint, bound.asked or bound.fingerprint}, owner.writer.claim
     in_run = repeats_in(owner.run, marks)
     rules = owner.toolbox.policy.rules.actions.get(bound.call.name)

@@ -4,6 +4,7 @@ A call has a row for each set of arguments and each id that it has been known by
 """
 
 from collections.abc import Collection, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from surefoot.core.arguments import digest
@@ -51,6 +52,7 @@ class KnownCall(NamedTuple):
         return time is not None and time < self.told < TOLD_DONE
 
 
+@lru_cache(256)
 def tool_key(gate: str, scope: str | None, conversation: str | None, tool: str) -> str:
     """Calls are compared only with those that have the same key."""
     return digest(gate, scope or "", conversation or "", tool)
@@ -64,6 +66,20 @@ def tell(transaction: Transaction, run: int, told: float) -> None:
     transaction.execute("UPDATE calls SET told = ? WHERE run = ?", (told, run))
 
 
+@cache
+def _affecting(marks: int, salts: int) -> str:
+    """The query of `is_unaffected`."""
+    talk, salted = f"conversation IN ({slots(range(salts))})", slots(range(marks * salts))
+    return (
+        "SELECT 1 FROM calls WHERE tool = ? AND told > ?"
+        f" UNION ALL SELECT 1 FROM calls WHERE tool = ? AND arguments IN ({slots(range(marks))})"
+        f" UNION ALL SELECT 1 FROM stopped_conversations WHERE {talk}"
+        f" UNION ALL SELECT 1 FROM actions WHERE {talk} AND settled = 1e18"
+        f" UNION ALL SELECT 1 FROM actions WHERE {talk} AND fingerprint IN ({salted})"
+        f" UNION ALL SELECT 1 FROM actions WHERE {talk} AND asked IN ({salted}) LIMIT 1"
+    )
+
+
 class Calls:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -71,18 +87,17 @@ class Calls:
     def is_unaffected(
         self, tool: str, marks: Sequence[str], since: float | None, scope: str | None, conversation: str
     ) -> bool:
-        """Whether nothing earlier bears on a new action, as is usual. One query then takes the place of four.
+        """Whether nothing earlier bears on a new action, as is usual. One query then takes the place of five.
 
-        That is so if it has no `candidates`, no call had its arguments, and its conversation has no open action
-        and no stop.
+        That is so if it has no `candidates`, no call had its arguments, and its conversation has no stop, no open
+        action, and no action with its arguments in the ledger.
         """
-        talk = conversation_marks(self._database.salted(), scope, conversation)
+        settings = self._database.salted()
+        talk = conversation_marks(settings, scope, conversation)
+        salted = [salted for mark in marks for salted in settings.marks(mark)]
         return not self._database.glance(
-            "SELECT 1 FROM calls WHERE tool = ? AND told > ?"
-            f" UNION ALL SELECT 1 FROM calls WHERE tool = ? AND arguments IN ({slots(marks)})"
-            f" UNION ALL SELECT 1 FROM actions WHERE conversation IN ({slots(talk)}) AND settled = 1e18"
-            f" UNION ALL SELECT 1 FROM stopped_conversations WHERE conversation IN ({slots(talk)}) LIMIT 1",
-            (tool, since or TOLD_DONE / 2, tool, *marks, *talk, *talk),
+            _affecting(len(marks), len(talk)),
+            (tool, since or TOLD_DONE / 2, tool, *marks, *talk, *talk, *talk, *salted, *talk, *salted),
         )
 
     def candidates(

@@ -12,6 +12,7 @@ from surefoot.core.verdicts import Answer
 from surefoot.errors import SurefootError
 from surefoot.journal.feed import Event
 from surefoot.text import well_formed
+from surefoot.tools.signature import Arguments
 from surefoot.tools.tool import Tool
 
 MAX_NAME = 200
@@ -36,6 +37,7 @@ class RunOptions(NamedTuple):
     # The caller of such a call is waiting for it, and has seen to its place in the queue.
     attended: bool = False
     unaffected: bool = False  # That caller has just found that no stop or earlier call bears on it.
+    vetted: Arguments | None = None  # If so, its arguments, unless they were validated before a wait.
 
     def checked(self) -> "RunOptions":
         """The same options with a run id, or an error that says what is wrong with them."""

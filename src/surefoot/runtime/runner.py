@@ -122,6 +122,8 @@ class ActiveRun:
         track, ceilings = run.tracks[""], [Ceiling(self.budget, run.spend)]
         runner = await self.current(track, spec, deps, ceilings, options.task, None)
         runner.attachments = options.attachments or ()
+        if options.vetted and self.writer.claim.deferred and not (self.writer.stored or _may_wait(spec)):
+            runner.vetted = options.vetted
         return runner
 
     async def current(
@@ -189,6 +191,11 @@ class ActiveRun:
             # The index is kept up a little in each turn, so that the one which acts never does all of it.
             await catch_up(runner)
         return runner
+
+
+def _may_wait(spec: AgentSpec) -> bool:
+    """Whether time may pass before a call is judged, so that what was found on its arrival may be stale."""
+    return bool(spec.deps or spec.toolsets or spec.policy.rules.looks_back or spans_conversation(spec.policy))
 
 
 @dataclass(eq=False, kw_only=True)
