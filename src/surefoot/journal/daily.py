@@ -26,6 +26,7 @@ _MOST = 256  # Runs in one pass.
 _EVERY_SCOPE = "*"
 _MONEY = re.compile(r"(?<![a-z])(amount|price|total|cost|fee|usd|usdc|eur|cents|wei)s?$|^amount(?![a-z])")
 _UNITS = ("currency", "asset")
+_compact = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Line(NamedTuple):
@@ -54,6 +55,7 @@ class Spent(NamedTuple):
     unpriced: int = 0  # Calls with no known price, or no reported usage.
 
 
+_NOTHING = Figure()
 Tally = dict[tuple[int, Line], Figure]  # By day since the epoch, in UTC.
 
 
@@ -63,10 +65,13 @@ def sums(reader: Reader, first: int, last: int, scopes: Collection[str] | None) 
     if not keys:
         return {}
     # One statement, so that no batch can be added between the two parts.
+    untallied = "SELECT id, 0, tally, 0, scope FROM runs WHERE tallied = 0 AND updated >= ? AND created < ?"
+    span = first * DAY, (last + 1) * DAY
     rows = reader.rows(
         f"SELECT 0, day, line, times, amount FROM daily WHERE scope IN ({slots(keys)}) AND day BETWEEN ? AND ?"
-        " UNION ALL SELECT id, 0, tally, 0, scope FROM runs WHERE tallied = 0 AND updated >= ? AND created < ?",
-        (*keys, first, last, first * DAY, (last + 1) * DAY),
+        # Each of these two has an index of its own.
+        f" UNION ALL {untallied} AND status <> 'running' UNION ALL {untallied} AND status = 'running'",
+        (*keys, first, last, *span, *span),
     )
     total = {
         (day, Line(*json.loads(line))): Figure(n, Decimal(sum)) for id, day, line, n, sum in rows if not id
@@ -163,7 +168,8 @@ def _store(transaction: Transaction, changes: Iterable[tuple[str | None, Tally, 
         _add(change := dict(now), was, -1)
         for (day, line), figure in change.items():
             for key in (_EVERY_SCOPE,) if scope is None else (_EVERY_SCOPE, _key(scope)):
-                by_day[day][key, _name(line)] = by_day[day][key, _name(line)].plus(figure)
+                figures, place = by_day[day], (key, _name(line))
+                figures[place] = figures[place].plus(figure)
     if not by_day:
         return
     transaction.exclude("daily")
@@ -207,7 +213,7 @@ def _is_money(path: str) -> bool:
 
 def _add(total: Tally, tally: Tally, sign: int = 1) -> None:
     for key, figure in tally.items():
-        total[key] = total.get(key, Figure()).plus(figure, sign)
+        total[key] = total.get(key, _NOTHING).plus(figure, sign)
 
 
 @lru_cache(1024)
@@ -221,9 +227,9 @@ def _key(scope: str) -> str:
 
 def _encoded(tally: Tally) -> str:
     rows = [[day, times, str(amount), *filter(None, line)] for (day, line), (times, amount) in tally.items()]
-    return json.dumps(rows, separators=(",", ":"))
+    return _compact(rows)
 
 
 def _decoded(text: str | None) -> Tally:
-    rows: list[list[Any]] = json.loads(text or "[]")
+    rows: list[list[Any]] = json.loads(text) if text else []
     return {(day, Line(*line)): Figure(times, Decimal(amount)) for day, times, amount, *line in rows}

@@ -117,7 +117,7 @@ CREATE TABLE daily (
 ) {keyed};
 ALTER TABLE runs ADD COLUMN tally TEXT;
 ALTER TABLE runs ADD COLUMN tallied SMALLINT NOT NULL DEFAULT 0;
-CREATE INDEX runs_untallied ON runs (id) WHERE tallied = 0;
+CREATE INDEX runs_untallied ON runs (id) WHERE tallied = 0 AND status <> 'running';
 
 -- conversations.py
 ALTER TABLE runs ADD COLUMN indexed BIGINT NOT NULL DEFAULT 0;
