@@ -112,3 +112,23 @@ def test_a_result_keeps_its_text_and_its_structure_but_says_nothing_twice(conten
     assert (
         value_of(CallToolResult.model_validate({"content": blocks, "structuredContent": structured})) == value
     )
+
+
+@pytest.mark.parametrize("kind", ["string", "integer", "number", "boolean", "null", "array"])
+@pytest.mark.parametrize(
+    "more", [{}, {"required": ["b"]}, {"additionalProperties": False}, {"minProperties": 2}]
+)
+def test_a_plain_schema_is_judged_like_any_other(kind, more):
+    def verdicts(schema):
+        signature = SchemaSignature(schema, schema)
+        for value in ["1", 1, 1.0, 1.5, Decimal("1.5"), True, None, []]:
+            for given in ({}, {"a": value}, {"a": value, "b": 2}, {"a": value, "b": 2, "c": 3}, {"b": 2}):
+                try:
+                    bound = repr(signature.bind(given).values)
+                except ToolError as error:
+                    bound = str(error)
+                yield bound, signature.invalid_result(given)
+
+    fields = {"a": {"type": kind}, "b": {"type": "integer", "default": 7}}
+    schema = {"type": "object", "properties": fields, **more}
+    assert list(verdicts(schema)) == list(verdicts(schema | {"$comment": "This makes it not plain."}))

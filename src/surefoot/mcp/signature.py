@@ -28,6 +28,8 @@ Schema = dict[str, Any]
 # With any of these, an object may have fields beyond its `properties`.
 _OPENING = ("additionalProperties", "unevaluatedProperties", "patternProperties", "if", "dependentSchemas")
 _PLAIN = {"type", "title", "description", "default"}
+_FLAT = {"type", "title", "description", "properties", "required", "additionalProperties"}
+_SCALARS = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}
 _BROKEN = (Unresolvable, RecursionError, re2.error, LookupError, TypeError, ValueError)
 
 
@@ -38,16 +40,39 @@ class InvalidResult:
     why: str
 
 
+class _PlainObject:
+    """A quick yes for the usual value: an object whose fields have only a scalar type. A no proves nothing."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._applies = schema.keys() <= _FLAT and schema.get("type") == "object"
+        self._required = set(schema.get("required", ()))
+        self._types = {
+            name: _SCALARS.get(field["type"], ())
+            for name, field in schema.get("properties", {}).items()
+            if _has_only_a_type(field)
+        }
+
+    def accepts(self, value: Any) -> bool:
+        if not (self._applies and type(value) is dict and value.keys() >= self._required):
+            return False
+        return all(type(item) in self._types.get(name, ()) for name, item in value.items())
+
+
 class SchemaSignature:
     """Raises ValueError if `schema` is no JSON schema."""
 
     def __init__(self, schema: Schema, output: Schema | None) -> None:
-        self.schema = {"type": "object", "properties": {}} | schema  # OpenAI refuses an object without them.
+        # OpenAI refuses an object without these two.
+        self.schema: Schema = {"type": "object", "properties": {}} | schema
         self.schema.pop("$schema", None)
         self.stored_schema = self.schema
         self._input, self._output = _validator(self.schema), None
         with suppress(ValueError):
             self._output = _validator(output) if output else None
+        self._plain_input = _PlainObject(self.schema)
+        self._plain_output = _PlainObject(self._output.schema if self._output else {})
+        fields = self.schema["properties"].items()
+        self._defaulted = {name for name, field in fields if isinstance(field, dict) and "default" in field}
 
     @cached_property
     def returns(self) -> TypeAdapter[Any]:
@@ -70,6 +95,9 @@ class SchemaSignature:
         }
 
     def bind(self, given: dict[str, Any], validated: dict[str, Any] | None = None) -> Arguments:
+        if self._plain_input.accepts(given) and given.keys() >= self._defaulted:
+            values = dict(given)
+            return Arguments(values, values, values)
         try:
             values = self._filled(given, self.schema, "")
             if problems := _problems(self._input, values):
@@ -79,6 +107,8 @@ class SchemaSignature:
         return Arguments(values, values, values)
 
     def invalid_result(self, structured: Any) -> InvalidResult | None:
+        if self._plain_output.accepts(structured):
+            return None
         with suppress(*_BROKEN):
             if self._output and (problems := _problems(self._output, structured)):
                 return InvalidResult(problems)
@@ -173,12 +203,12 @@ def _multiple(validator: Any, step: float, value: Any, schema: Any) -> Iterator[
 def _properties(validator: Any, fields: Schema, value: Any, schema: Any) -> Iterator[ValidationError]:
     """Most fields have only a type, and descending into one costs many times what checking that does."""
     for name, field in fields.items() if isinstance(value, dict) else ():
-        if name in value:
-            is_plain = (
-                isinstance(field, dict) and field.keys() <= _PLAIN and isinstance(field.get("type"), str)
-            )
-            if not (is_plain and validator.is_type(value[name], field["type"])):
-                yield from validator.descend(value[name], field, path=name, schema_path=name)
+        if name in value and not (_has_only_a_type(field) and validator.is_type(value[name], field["type"])):
+            yield from validator.descend(value[name], field, path=name, schema_path=name)
+
+
+def _has_only_a_type(field: Any) -> bool:
+    return isinstance(field, dict) and field.keys() <= _PLAIN and isinstance(field.get("type"), str)
 
 
 _KEYWORDS = {"pattern": _pattern, "multipleOf": _multiple, "properties": _properties}
