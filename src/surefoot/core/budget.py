@@ -75,6 +75,9 @@ class Usage:
     usd: Decimal | None = None
 
 
+_FREE = Decimal(0)
+
+
 @dataclass(slots=True)
 class Spend:
     """A running total, the worst case of unanswered calls included."""
@@ -94,7 +97,7 @@ class Spend:
             self.usd += sign * usd
 
     def usage(self) -> Usage:
-        usd = None if self.unpriced else Decimal(f"{self.usd.normalize():f}")
+        usd = None if self.unpriced else Decimal(f"{self.usd.normalize():f}") if self.usd else _FREE
         return Usage(self.steps, self.input, self.output, usd)
 
 

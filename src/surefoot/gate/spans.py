@@ -73,7 +73,7 @@ def current_tracer() -> "trace.Tracer | None":
     """None until an SDK is set up. Whoever does that loads the API, so we never have to."""
     if "opentelemetry.trace" not in sys.modules:
         return None
-    from opentelemetry import trace
+    import opentelemetry.trace as trace
 
     provider = trace.get_tracer_provider()
     return None if isinstance(provider, trace.ProxyTracerProvider) else _tracer_of(provider)
