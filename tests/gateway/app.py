@@ -17,6 +17,12 @@ def whoami(ctx: Context) -> dict[str, str | None]:
     return {"scope": ctx.scope}
 
 
+@tool(max_chars=1_000_000)
+def statement(letter: str, length: int) -> str:
+    """A long text."""
+    return letter * length
+
+
 def transfer(to: str, amount: int) -> str:
     """Send money."""
     Path(f"begun-{to}").touch()
@@ -41,5 +47,7 @@ args.amount = { ask_above = 100 }
 args.to = { seen_in = ["task"] }
 rules = [{ require = "said(args.to)" }]
 """
-tools = [whoami, *(action(transfer, name=name) for name in ("pay", "gift", "mail"))]
+tools = [whoami, statement, *(action(transfer, name=name) for name in ("pay", "gift", "mail"))]
 gate = Gate(name="bank", tools=tools, policy=Policy.parse(POLICY))
+# With no `confirm`, it replies over HTTP in plain JSON.
+plain = Gate(name="bank", tools=tools[:3], policy=Policy.parse(POLICY.partition("[actions.gift]")[0]))

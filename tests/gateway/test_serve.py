@@ -197,6 +197,42 @@ async def test_so_is_one_whose_connection_drops_without_a_cancellation(bank):
     assert bank.paid() == [5]
 
 
+async def test_with_plain_replies_a_disconnection_ends_a_call_but_not_a_write_that_has_begun(tmp_path):
+    with listening(tmp_path, APP.replace(":gate", ":plain")) as url:
+        bank = Bank(tmp_path, url)
+        bank.hold.touch()
+        async with bank.client() as client:
+            begun = asyncio.create_task(client.call_tool("pay", bank.of(5)))
+            await until(bank.begun)
+            queued = asyncio.create_task(client.call_tool("pay", bank.of(6)))
+            await client.call_tool("whoami", {})
+            for call in (queued, begun):
+                call.cancel()
+                await asyncio.wait([call])
+                await client.call_tool("whoami", {})
+            bank.hold.unlink()
+            await until(bank.paid)
+            assert text(await client.call_tool("pay", bank.of(5))) == "Paid 5."
+    assert bank.paid() == [5]
+
+
+async def test_over_stdio_long_and_short_replies_are_never_mixed(tmp_path):
+    lengths = dict(zip("abcdefgh", [300_000, 1] * 4, strict=True))
+    async with over_stdio(tmp_path, APP) as client:
+        calls = (client.call_tool("statement", {"letter": k, "length": n}) for k, n in lengths.items())
+        results = await asyncio.gather(*calls)
+    assert [text(result) for result in results] == [letter * n for letter, n in lengths.items()]
+
+
+def test_over_stdio_it_ends_quietly_once_nobody_reads_its_replies(tmp_path):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command(tmp_path, APP), cwd=tmp_path, env=environment(), **pipes) as gateway:
+        gateway.stdout.close()
+        gateway.stdin.write(f"{json.dumps(HANDSHAKE[0])}\n".encode())
+        gateway.stdin.flush()
+        assert gateway.wait(60) == 0 and b"Traceback" not in gateway.stderr.read()
+
+
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 HANDSHAKE = [
     {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": HELLO},

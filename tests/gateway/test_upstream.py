@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -63,6 +63,24 @@ async def test_a_mask_covers_the_structured_result_too(tmp_path):
     assert result.structured_content == {"owner": "Ada", "password": "[secret]"} and "hunter2" not in repr(
         result
     )
+
+
+@pytest.mark.parametrize(("transport", "era"), [("stdio", "auto"), ("stdio", "legacy"), ("http", "auto")])
+async def test_a_read_that_its_client_gives_up_is_cancelled_and_stored(tmp_path, transport, era):
+    (tmp_path / "slow").touch()
+    arguments = configured(tmp_path, "", upstream=UPSTREAM | {"reads": ["account", "report"]})
+    with ExitStack() as stack:
+        if transport == "http":
+            connection = over_http(stack.enter_context(listening(tmp_path, *arguments)), era=era)
+        else:
+            connection = over_stdio(tmp_path, *arguments, era=era)
+        async with connection as client:
+            call = asyncio.create_task(client.call_tool("report", {}))
+            await until((tmp_path / "begun").exists)
+            call.cancel()
+            await until((tmp_path / "cancelled").exists)
+            await until(Journal(tmp_path / "runs.db").runs)
+            assert not (await client.call_tool("account", {})).is_error
 
 
 async def test_a_server_that_dies_or_changes_its_tools_gets_no_second_call(tmp_path):

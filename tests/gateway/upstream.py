@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import anyio
 from mcp.server.mcpserver import Image, MCPServer
 from mcp_types import ToolAnnotations
 from pydantic import BaseModel
@@ -25,6 +26,17 @@ def account() -> Account:
 @server.tool()
 def chart() -> Image:
     return Image(data=png(), format="png")
+
+
+if Path("slow").exists():
+
+    @server.tool()
+    async def report() -> str:
+        Path("begun").touch()
+        try:
+            await anyio.sleep_forever()
+        finally:
+            Path("cancelled").touch()
 
 
 def send(note: str) -> str:

@@ -25,6 +25,7 @@ from surefoot.gate.spans import current_tracer
 from surefoot.gateway import results
 from surefoot.gateway.upstream import Upstream, raw_results
 from surefoot.journal.journal import store_of
+from surefoot.mcp.remote import MCPTool
 from surefoot.mcp.shared import KEY_FIELD
 from surefoot.runtime.confirmations import USER
 from surefoot.runtime.host import advance, spec_of
@@ -97,11 +98,16 @@ class Gateway:
         if not self._open:
             return results.error("The gateway is shutting down, so this request was not passed on.")
         told: list[int] = []
+        tool, left = self._upstream.tools.get(params.name), True
+        is_read = tool is not None and tool.kind == "read"
+        if is_read and isinstance(tool, MCPTool) and not ctx.request and not spec_of(self._gate).guards:
+            return await self._serve(
+                ctx, params, told
+            )  # It has nothing to see through, and no connection to watch.
         # In a task of its own, since the SDK cancels a handler at every await, and an action has to be seen through.
         task = self._spawn(self._serve(ctx, params, told))
-        tool, left = self._upstream.tools.get(params.name), True
         try:
-            await _finish_or_disconnect(task, ctx, _QUICK_READ if tool and tool.kind == "read" else 0)
+            await _finish_or_disconnect(task, ctx, _QUICK_READ if is_read else 0)
             left = not task.done() or bool(told and ctx.request and await ctx.request.is_disconnected())
         finally:
             if left:

@@ -7,15 +7,18 @@ import os
 import re
 import select
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import anyio
 import uvicorn
+from anyio.abc import ObjectSendStream
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from surefoot.errors import SurefootError
 from surefoot.external.gate import Gate, call_options
@@ -41,6 +44,7 @@ class Wire:
         os.dup2(2, 1)
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
+        self._writing: asyncio.Future[None] | None = None  # The latest write that had to wait for the client.
 
     async def __aiter__(self) -> AsyncIterator[str]:
         """Lines. The SDK would read them on a thread, which a signal cannot end while the pipe stays open."""
@@ -71,10 +75,32 @@ class Wire:
             self._out.flush()
 
         data = text.encode()
-        cannot_block = len(data) <= select.PIPE_BUF and select.select([], [self._out], [], 0)[1]
-        send() if cannot_block else await in_thread(send)
+        await self.flush()
+        if len(data) <= select.PIPE_BUF and select.select([], [self._out], [], 0)[1]:  # It cannot block.
+            return send()
+        self._writing = in_thread(send)
+        await asyncio.shield(self._writing)
 
     async def flush(self) -> None:
+        """A write that has begun goes on if its caller is cancelled, and no other may come in between."""
+        while self._writing and not self._writing.done():
+            await asyncio.wait([self._writing])
+
+
+class _Replies(ObjectSendStream[SessionMessage]):
+    """Writes each message from its sender's task. The SDK's own stream hands it to another task first."""
+
+    def __init__(self, wire: Wire, on_broken: Callable[[], None]) -> None:
+        self._wire, self._on_broken = wire, on_broken
+
+    async def send(self, item: SessionMessage) -> None:
+        try:
+            await self._wire.write(item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n")
+        except BrokenPipeError:
+            self._on_broken()
+            raise anyio.BrokenResourceError from None
+
+    async def aclose(self) -> None:
         pass
 
 
@@ -86,8 +112,11 @@ async def serve_stdio(
 
     async def serve() -> None:
         try:
-            async with stdio_server(wire, wire) as (read, write):  # type: ignore[arg-type]
-                await gateway.server.run(read, write, gateway.server.create_initialization_options())
+            # The SDK answers a malformed line through its own stream, which has to be closed for it to finish.
+            async with stdio_server(wire, wire) as (read, write), write:  # type: ignore[arg-type]
+                options = gateway.server.create_initialization_options()
+                await gateway.server.run(read, _Replies(wire, stop.set), options)
+            await wire.flush()
         except* BrokenPipeError:
             pass
         finally:
@@ -117,7 +146,9 @@ class Tokens:
                 raise SurefootError(f"{TOKEN} has one token twice; a token stands for one scope")
             register(token)
             subject, place = call_options(TOKEN, scope or default_scope).scope, str(len(self._known))
-            self._known[token.encode()] = AccessToken(token=token, client_id=place, subject=subject, scopes=[])
+            self._known[token.encode()] = AccessToken(
+                token=token, client_id=place, subject=subject, scopes=[]
+            )
         if not self._known:
             raise SurefootError(
                 f"--http needs a bearer token: set {TOKEN} to one (as from `openssl rand -hex 24`),"
