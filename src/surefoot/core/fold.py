@@ -38,9 +38,8 @@ def fold(records: Iterable[e.Record], past: EarlierTurns | None = None) -> Run:
 
 def apply(run: Run, record: e.Record, past: EarlierTurns | None = None) -> None:
     at, path, event = record
-    run.began = run.began or at
     if not run.last_at or type(event) is e.Woke:
-        run.last_at = at
+        run.began, run.last_at = run.began or at, at
     elif at > run.last_at:  # A clock that is set back gives no time back.
         run.seconds += at - run.last_at
         run.last_at = at

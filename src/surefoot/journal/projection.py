@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from surefoot.core import events as e
@@ -12,6 +13,7 @@ from surefoot.journal.transaction import Transaction
 from surefoot.text import one_line
 
 TASK_PREVIEW = 120
+_event_of = attrgetter("event")
 _CLOSE_REQUESTS = (
     "UPDATE requests SET open = 0, changed = CASE WHEN answer IS NULL THEN ? ELSE changed END"
     " WHERE run = ? AND open = 1"
@@ -21,9 +23,9 @@ _CLOSE_REQUESTS = (
 def run_columns(records: Sequence[e.Record]) -> dict[str, Any]:
     """What the events change in their run's own row. Whoever appends them writes it, as it takes hold of the row."""
     columns: dict[str, Any] = {}
+    if _IN_THE_ROW.isdisjoint(map(type, map(_event_of, records))):  # As in most steps of a run.
+        return columns
     for _, path, event in records:
-        if type(event) not in _IN_THE_ROW:
-            continue
         match event:
             case e.Called() if not path:  # Through a gate: it is the run's task.
                 call = event.call
@@ -53,11 +55,12 @@ class Appender:
     asking: bool = True  # False if these events are known to leave no request open.
 
     def append(self, records: Sequence[e.Record]) -> None:
-        rows, projected = [], []
+        rows, projected, run = [], [], self.run
         for seq, record in enumerate(records, self.count + 1):
             at, path, event = record
-            rows.append((self.run, seq, at, path, *encode(event)))
-            if type(event) in _PROJECTED or (type(event) in _SPENDING and self.transaction.settings().spend):
+            kind, body = encode(event)
+            rows.append((run, seq, at, path, kind, body))
+            if kind in _PROJECTED or (kind in _SPENDING and self.transaction.settings().spend):
                 projected.append((seq, record))
         self.transaction.many(
             "INSERT INTO events (run, seq, at, path, kind, body) VALUES (?, ?, ?, ?, ?, ?)", rows
@@ -113,8 +116,8 @@ class Appender:
 
 
 _IN_THE_ROW = {e.Tasked, e.Called, e.Woke, e.Ended}
-_PROJECTED = {e.Ended, e.Requested, e.Answered, e.Reported, e.Unsent, e.Settled}
-_SPENDING = {e.Prompted, e.Charged, e.Unanswered}  # These are projected only once some run has had a cap.
+_PROJECTED = {"Ended", "Requested", "Answered", "Reported", "Unsent", "Settled"}
+_SPENDING = {"Prompted", "Charged", "Unanswered"}  # These are projected only once some run has had a cap.
 
 
 def from_outside(transaction: Transaction, run: int, scope: str | None, records: Sequence[e.Record]) -> None:
