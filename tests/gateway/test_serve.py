@@ -224,6 +224,24 @@ async def test_over_stdio_long_and_short_replies_are_never_mixed(tmp_path):
     assert [text(result) for result in results] == [letter * n for letter, n in lengths.items()]
 
 
+def test_over_stdio_a_malformed_request_is_answered_and_the_next_is_served(tmp_path):
+    malformed = [
+        {"jsonrpc": "2.0", "id": 7, "method": "ping", "params": 1},
+        tool_call("whoami", {}) | {"id": None},
+    ]
+    lines = [*map(json.dumps, [*HANDSHAKE, *malformed]), "", "not JSON", json.dumps(tool_call("whoami", {}))]
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen(
+        command(tmp_path, APP), cwd=tmp_path, env=environment(), text=True, **pipes
+    ) as gateway:
+        print(*lines, sep="\n", file=gateway.stdin, flush=True)
+        failed = {}
+        while "whoami" not in failed:
+            reply = json.loads(gateway.stdout.readline())
+            failed[reply["id"]] = "error" in reply
+    assert failed == {0: False, 7: True, None: True, "whoami": False}
+
+
 def test_over_stdio_it_ends_quietly_once_nobody_reads_its_replies(tmp_path):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(command(tmp_path, APP), cwd=tmp_path, env=environment(), **pipes) as gateway:
