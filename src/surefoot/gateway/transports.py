@@ -13,14 +13,12 @@ from typing import Any
 
 import anyio
 import uvicorn
-from anyio.abc import ObjectReceiveStream, ObjectSendStream
+from anyio.abc import ObjectSendStream
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCRequest
-from pydantic import ValidationError
 
 from surefoot.errors import SurefootError
 from surefoot.external.gate import Gate, call_options
@@ -89,34 +87,6 @@ class Wire:
             await asyncio.wait([self._writing])
 
 
-class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
-    """Parses each request in the task that receives it. The SDK's own stream takes another task for that."""
-
-    def __init__(self, wire: Wire) -> None:
-        self._wire, self._lines = wire, aiter(wire)
-
-    async def receive(self) -> SessionMessage | Exception:
-        async for line in self._lines:
-            try:
-                return SessionMessage(JSONRPCRequest.model_validate_json(line, by_name=False))
-            except ValidationError:
-                if item := await self._parsed_by_the_sdk(line):
-                    return item
-        raise anyio.EndOfStream
-
-    async def _parsed_by_the_sdk(self, line: str) -> SessionMessage | Exception | None:
-        """For a line that is no valid request. If it was meant as one, the SDK also answers it."""
-
-        async def lines() -> AsyncIterator[str]:
-            yield line
-
-        async with stdio_server(lines(), self._wire) as (read, write), read, write:  # type: ignore[arg-type]
-            return await anext(read, None)
-
-    async def aclose(self) -> None:
-        pass
-
-
 class _Replies(ObjectSendStream[SessionMessage]):
     """Writes each message from its sender's task. The SDK's own stream hands it to another task first."""
 
@@ -142,8 +112,10 @@ async def serve_stdio(
 
     async def serve() -> None:
         try:
-            options = gateway.server.create_initialization_options()
-            await gateway.server.run(_Incoming(wire), _Replies(wire, stop.set), options)
+            # The SDK answers a malformed line through its own stream, which has to be closed for it to finish.
+            async with stdio_server(wire, wire) as (read, write), write:  # type: ignore[arg-type]
+                options = gateway.server.create_initialization_options()
+                await gateway.server.run(read, _Replies(wire, stop.set), options)
             await wire.flush()
         except* BrokenPipeError:
             pass
