@@ -21,6 +21,7 @@ from surefoot.console.config import ConsoleConfig
 from surefoot.console.protection import local_only
 from surefoot.errors import SurefootError, needs_extra
 from surefoot.journal.journal import Journal
+from surefoot.listener import open_listener
 from surefoot.runtime.runnable import Resumable
 
 _USUAL_PORTS = range(20_000, 30_000)  # Below those that the system hands out by itself.
@@ -134,13 +135,12 @@ def _place(journal: Journal) -> bytes:
 def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int, usual: int) -> socket.socket:
     if not 0 <= port <= 65535:
         raise SurefootError(f"a port is a number from 0 to 65535, not {port}")
-    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     if not port:
         # A browser keeps drafts by port, so they outlive a restart only if the port does.
         with suppress(OSError):
-            return socket.create_server((str(address), usual), family=family)
+            return open_listener(str(address), usual)
     try:
-        return socket.create_server((str(address), port), family=family)
+        return open_listener(str(address), port)
     except OSError as error:
         if error.errno == errno.EADDRNOTAVAIL:
             raise SurefootError(f"{address} is not an address of this machine; name another host") from None

@@ -23,6 +23,7 @@ from mcp.shared.message import SessionMessage
 from surefoot.errors import SurefootError
 from surefoot.external.gate import Gate, call_options
 from surefoot.gateway.server import Context, Gateway
+from surefoot.listener import open_listener
 from surefoot.runtime.host import spec_of
 from surefoot.secrets import register
 from surefoot.threads import in_thread
@@ -164,15 +165,10 @@ class Tokens:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
+        return open_listener(host, port)
     except OSError as error:
         raise SurefootError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    # Connections inherit this, and asyncio does not set it for a socket that was made so. Without it, a reply's
-    # body waits for the client to acknowledge its headers, which takes 40 ms on Linux.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 async def serve_http(
