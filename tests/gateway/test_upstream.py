@@ -10,7 +10,10 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 import pytest
 from mcp import Client, StdioServerParameters
 
-from surefoot import Approve, Done, Journal
+from surefoot import Approve, Done, Gate, Journal
+from surefoot.gateway.server import Gateway
+from surefoot.mcp import MCPServer
+from surefoot.mcp.remote import Remote
 from tests.gateway.serving import (
     ERAS,
     ROOT,
@@ -81,6 +84,31 @@ async def test_a_read_that_its_client_gives_up_is_cancelled_and_stored(tmp_path,
             await until((tmp_path / "cancelled").exists)
             await until(Journal(tmp_path / "runs.db").runs)
             assert not (await client.call_tool("account", {})).is_error
+
+
+async def test_a_read_that_its_client_gives_up_is_cancelled_only_once(tmp_path, monkeypatch):
+    """The SDK cancels a handler again at every await, so one that waited for the journal would spin."""
+    begun, cancellations = asyncio.Event(), asyncio.Queue()
+
+    async def send(*_):
+        begun.set()
+        try:
+            await asyncio.Future()
+        finally:
+            for _ in range(10):
+                with suppress(asyncio.CancelledError):
+                    await asyncio.sleep(0)
+            cancellations.put_nowait(asyncio.current_task().cancelling())
+
+    monkeypatch.setattr(Remote, "send", send)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    server = MCPServer([UPSTREAM["command"], *UPSTREAM["args"]], env=UPSTREAM["env"], reads=["account"])
+    gateway = Gateway(Gate(tools=[server], journal=tmp_path / "runs.db"), lambda _: ("c", None))
+    async with gateway.running(), Client(gateway.server, mode="legacy") as client:
+        call = asyncio.create_task(client.call_tool("account", {}))
+        await begun.wait()
+        call.cancel()
+        assert await cancellations.get() == 1
 
 
 async def test_a_server_that_dies_or_changes_its_tools_gets_no_second_call(tmp_path):

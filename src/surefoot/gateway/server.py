@@ -25,7 +25,6 @@ from surefoot.gate.spans import current_tracer
 from surefoot.gateway import results
 from surefoot.gateway.upstream import Upstream, raw_results
 from surefoot.journal.journal import store_of
-from surefoot.mcp.remote import MCPTool
 from surefoot.mcp.shared import KEY_FIELD
 from surefoot.runtime.confirmations import USER
 from surefoot.runtime.host import advance, spec_of
@@ -98,16 +97,12 @@ class Gateway:
         if not self._open:
             return results.error("The gateway is shutting down, so this request was not passed on.")
         told: list[int] = []
-        tool, left = self._upstream.tools.get(params.name), True
-        is_read = tool is not None and tool.kind == "read"
-        if is_read and isinstance(tool, MCPTool) and not ctx.request and not spec_of(self._gate).guards:
-            return await self._serve(
-                ctx, params, told
-            )  # It has nothing to see through, and no connection to watch.
-        # In a task of its own, since the SDK cancels a handler at every await, and an action has to be seen through.
-        task = self._spawn(self._serve(ctx, params, told))
+        tool = self._upstream.tools.get(params.name)
+        # In a task of its own, since the SDK cancels a handler again at every await. An action has to be seen
+        # through, and even a cancelled read waits for the journal.
+        task, left = self._spawn(self._serve(ctx, params, told)), True
         try:
-            await _finish_or_disconnect(task, ctx, _QUICK_READ if is_read else 0)
+            await _finish_or_disconnect(task, ctx, _QUICK_READ if tool and tool.kind == "read" else 0)
             left = not task.done() or bool(told and ctx.request and await ctx.request.is_disconnected())
         finally:
             if left:
@@ -232,7 +227,10 @@ class Gateway:
 
 
 async def _finish_or_disconnect(task: asyncio.Task[Reply], ctx: Context, unwatched: float) -> None:
-    """Wait for the task, or for a disconnection where that cancels a request: over HTTP, without a session."""
+    """Wait for the task, or for a disconnection where that cancels a request: over HTTP, without a session.
+
+    The connection is watched only after `unwatched` seconds.
+    """
     if not ctx.request or ctx.protocol_version < FIRST_WITHOUT_SESSIONS:
         await asyncio.wait([task])
         return
