@@ -97,8 +97,8 @@ class Spend:
             self.usd += sign * usd
 
     def usage(self) -> Usage:
-        usd = None if self.unpriced else Decimal(f"{self.usd.normalize():f}") if self.usd else _FREE
-        return Usage(self.steps, self.input, self.output, usd)
+        usd = Decimal(f"{self.usd.normalize():f}") if self.usd else _FREE
+        return Usage(self.steps, self.input, self.output, None if self.unpriced else usd)
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 from surefoot import clock
 from surefoot.attachment import Attachment
@@ -100,7 +99,7 @@ class Incoming:
         if await self.store.read(
             lambda: calls.is_unaffected(self._key, self.marks, since, scope, conversation)
         ):
-            vetted = self.arguments if since is None else None
+            vetted = self.arguments if since is None else None  # A wait may have made them invalid.
             return await self._act_anew(e.Called(self.call, marks=self.marks), unaffected=True, vetted=vetted)
 
         known = await self._candidates(since)
@@ -127,8 +126,10 @@ class Incoming:
         ]
         return replace(outcome, text="\n".join([outcome.text, *notes]))
 
-    async def _act_anew(self, called: e.Called, **findings: Any) -> Outcome:
-        options = self.options._replace(events=[called], **findings)
+    async def _act_anew(
+        self, called: e.Called, *, unaffected: bool = False, vetted: Arguments | None = None
+    ) -> Outcome:
+        options = self.options._replace(events=[called], unaffected=unaffected, vetted=vetted)
         try:
             return await self._give(await advance_to_rest(self.spec, self.store, options), joined=False)
         except SurefootError:

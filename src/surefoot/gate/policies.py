@@ -122,6 +122,7 @@ async def catch_up(owner: Caller) -> None:
 
 
 async def _repeats(owner: Caller, bound: BoundCall) -> int | None:
+    # The `Gate` has just found these arguments to be no repeat. Any later decision has to ask the ledger.
     vetted, owner.vetted = owner.vetted, None
     if bound.arguments is vetted:
         return None

@@ -222,6 +222,7 @@ class Claim:
         """Add the run's row. Returns its id, and the stop that is waiting."""
         row = (self.name, self.agent, self.scope, self.conversation, records[0].at, *columns.values())
         names = f"name, agent, scope, conversation, created, {', '.join(columns)}"
+        # `update` takes only a statement that ends in a condition.
         transaction.update(f"INSERT INTO runs ({names}) SELECT {slots(row)} WHERE 1 = 1", row)
         run: int = transaction.rows("SELECT id FROM runs WHERE name = ?", (self.name,))[0][0]
         transaction.wrote("run", run)
