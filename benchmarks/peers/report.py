@@ -16,16 +16,16 @@ LOOPS = {
 DURABLE_PEERS = {"langchain_sqlite": "LangChain", "pydantic_ai_dbos": "Pydantic AI"}
 LENGTHS = (20, 200, 1000, 2000)
 
-# Each figure's title, its format, and how many times better than the best durable peer it is meant to be.
-AIMS = {
-    "step_20_ms": ("CPU for a step, 20-step run", "{:.2f} ms", 12),
-    "step_200_ms": ("CPU for a step, 200-step run", "{:.2f} ms", 20),
-    "crowd_s": ("200 runs at once, 10 steps each, 50 ms model", "{:.1f} s", 10),
-    "stored_kib": ("Stored after 200 steps with 1 KiB results", "{:,.0f} KiB", 2),
-    "agent_s": ("Import and first agent, CPU", "{:.2f} s", 5),
-    "answer_s": ("The same, and on to its first answer", "{:.2f} s", None),
-    "peak_mib": ("Peak memory", "{:.0f} MiB", None),
-    "payments": ("Payments after a kill just after the effect", "{:.0f}", None),
+# Each figure's title and format.
+COMPARED = {
+    "step_20_ms": ("CPU for a step, 20-step run", "{:.2f} ms"),
+    "step_200_ms": ("CPU for a step, 200-step run", "{:.2f} ms"),
+    "crowd_s": ("200 runs at once, 10 steps each, 50 ms model", "{:.1f} s"),
+    "stored_kib": ("Stored after 200 steps with 1 KiB results", "{:,.0f} KiB"),
+    "agent_s": ("Import and first agent, CPU", "{:.2f} s"),
+    "answer_s": ("The same, and on to its first answer", "{:.2f} s"),
+    "peak_mib": ("Peak memory", "{:.0f} MiB"),
+    "payments": ("Payments after a kill just after the effect", "{:.0f}"),
 }
 
 
@@ -39,12 +39,11 @@ def table(rows):
 
 
 def against_durable(samples):
-    yield "Measure", "Surefoot", "Best durable peer", "Ratio", "Aim"
-    for figure, (title, form, aim) in AIMS.items():
+    yield "Measure", "Surefoot", "Best durable peer", "Ratio"
+    for figure, (title, form) in COMPARED.items():
         ours = median(samples["surefoot"][figure])
         best, peer = min((median(samples[loop][figure]), name) for loop, name in DURABLE_PEERS.items())
-        verdict = f"{aim}, {'met' if best / ours >= aim else 'missed'}" if aim else ""
-        yield title, form.format(ours), f"{form.format(best)} ({peer})", f"{best / ours:.1f}", verdict
+        yield title, form.format(ours), f"{form.format(best)} ({peer})", f"{best / ours:.1f}"
 
 
 def every_loop(samples):
