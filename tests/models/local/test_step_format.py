@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from datetime import date
 from typing import Literal
 
@@ -96,12 +97,17 @@ class ScriptedDecoder:
 
     cut = False
     thinks = " x."
+    agrees = True
 
     def __init__(self, *calls):
-        self.calls, self.grammars = list(calls), []
+        self.calls, self.grammars, self.choices = list(calls), [], []
 
     async def sentence(self, opening):
         return self.thinks
+
+    async def choice(self, opening, endings):
+        self.choices.append(list(endings))
+        return endings[0 if self.agrees else -1]
 
     async def under(self, build, answer_in):
         self.grammars.append(build(True).rules)
@@ -113,6 +119,7 @@ class ScriptedDecoder:
 
 FIND = ToolSpec("find", "", {"type": "object", "properties": {"name": {"type": "string"}}})
 SUMS = {"cents": {"type": "integer"}, "euros": {"type": "integer"}, "amount": {"type": "number"}}
+SUMS |= {"quantity": {"type": "integer"}, "programs": {"type": "integer"}, "feeCents": {"type": "integer"}}
 SEND = ToolSpec("send", "", {"type": "object", "properties": SUMS})
 LOOKED = [
     Assistant(calls=(ToolCall("1", "look", "{}"),)),
@@ -174,10 +181,13 @@ async def test_before_it_has_looked_the_second_try_has_to_be_another_read():
         (called("look", "Busy", is_error=True), ("look", {}), ["look", "find", "send", "reply"]),
         (called("look", "10%") + called("look", "60%"), ("look", {}), None),
         (called("look", "A") + called("send", "Sent"), ("look", {}), None),
+        (called("send", "Offline", is_error=True), ("send", {}), ["look", "find", "send", "reply"]),
+        (called("send", "Offline", is_error=True) * 2, ("send", {}), ["look", "find", "reply"]),
+        (called("send", "Sent") * 2, ("send", {}), ["look", "find", "send", "reply"]),
         ([*called("look", "A"), Assistant(text="A"), User("And now?")], ("look", {}), None),
     ],
 )
-async def test_a_read_whose_result_it_has_gets_one_second_thought(history, call, left):
+async def test_a_call_whose_result_it_has_gets_one_second_thought(history, call, left):
     decoder = ScriptedDecoder(call, call)
     step = await desk(*history).decode(decoder)
     assert [offered(grammar) for grammar in decoder.grammars[1:]] == ([left] if left else [])
@@ -190,6 +200,11 @@ async def test_a_read_whose_result_it_has_gets_one_second_thought(history, call,
         (called("find", "[]", name="<|im_end|>"), True),
         (called("look", "No such thing", is_error=True), True),
         (called("look", "[1]"), False),
+        (called("find", "No order A-9", is_error=True, name="A-9"), False),
+        (
+            [Assistant(calls=(ToolCall("1", "find", '{"na'),)), ToolResult("1", "find", "Not JSON", True)],
+            True,
+        ),
         (called("send", "Refused", is_error=True), False),
         (called("look", "[]") + called("find", "[]", name="a"), False),
     ],
@@ -211,10 +226,13 @@ async def test_it_thinks_again_before_it_gives_up_after_one_read(history, doubte
         (("send", {"cents": 125000}), False),
         (("send", {"euros": 1250}), False),
         (("send", {"amount": 1250}), False),
+        (("send", {"quantity": 1250}), False),
+        (("send", {"programs": 1250}), False),
+        (("send", {"feeCents": 1250}), True),
         (("find", {"cents": 1250}), False),
     ],
 )
-async def test_an_integer_that_is_copied_into_an_action_under_another_name_is_worked_out_again(call, doubted):
+async def test_an_integer_that_is_copied_into_an_action_under_another_unit_is_worked_out_again(call, doubted):
     decoder = ScriptedDecoder(call, ("send", {"cents": 125000}))
     step = await desk(User("Send 1,250 euros.")).decode(decoder)
     assert ("Converted to cents" in step.thought) == doubted
@@ -224,7 +242,8 @@ async def test_an_integer_that_is_copied_into_an_action_under_another_name_is_wo
 async def test_each_choice_in_a_typed_answer_gets_a_sentence_first():
     decoder = ScriptedDecoder(("reply", None), ("reply", {"size": "M"}))
     step = await desk(output_schema=Part.model_json_schema()["$defs"]["Part"]).decode(decoder)
-    assert step.thought.endswith("For size, the best fit among S, M is x.") and step.answer == '{"size": "M"}'
+    assert step.thought.endswith("The right size for this is x. The closest to that among S, M is S.")
+    assert decoder.choices == [[" S.", " M."]] and step.answer == '{"size": "M"}'
     assert offered(decoder.grammars[1]) == ["reply"]
 
 
@@ -239,7 +258,7 @@ async def test_a_thought_begins_with_what_a_real_run_has_just_told_the_model():
 
     class Recording(ScriptedModel):
         async def reply(self, prompt, on_text):
-            thoughts.append((await StepFormat(prompt).decode(ScriptedDecoder(("act", {})))).thought)
+            thoughts.append((await StepFormat(prompt).decode(ScriptedDecoder(*[("act", {})] * 2))).thought)
             reads.append(prompt.choices().reads)
             return await super().reply(prompt, on_text)
 
@@ -248,7 +267,7 @@ async def test_a_thought_begins_with_what_a_real_run_has_just_told_the_model():
     await Agent(model, tools=[act, think], perceive=[state], policy=policy, journal=":memory:").run("Go.")
     assert thoughts == [
         "The user wants x. The result shows x. So x.",
-        "The user wants x. The error says x. So x.",
+        "The user wants x. The error says x. So x. But I have that result already, so instead I x.",
     ]
     assert reads == [{"think"}] * 2
 
@@ -288,3 +307,68 @@ async def test_with_nowhere_else_to_look_it_may_guess_an_id_only_until_a_guess_h
         history = history * 2  # After one failure it would first be asked not to give up.
         await form(*history, tools=[FIND], choices=lambda choices=choices: choices).decode(decoder)
         assert offered(decoder.grammars[1]) == left
+
+
+async def test_the_goal_is_carried_from_step_to_step_until_the_user_speaks():
+    call, result = called("look", "A")
+    before = replace(call, thought="The user wants 3.5 kg of tea. First I look. But no.")
+    step = await desk(before, result).decode(ScriptedDecoder(("find", {})))
+    assert step.thought == "The user wants 3.5 kg of tea. The result shows x. So x."
+    step = await desk(before, result, User("Coffee instead.")).decode(ScriptedDecoder(("find", {})))
+    assert step.thought.startswith("The user wants x.")
+
+
+async def test_a_phrase_that_found_nothing_is_tried_again_only_as_a_part_of_itself():
+    decoder = ScriptedDecoder(("reply", None), ("find", {"name": "Bo"}))
+    step = await desk(*called("find", "[]", name="Bo Li's boss")).decode(decoder)
+    assert step.thought.endswith("""instead of "Bo Li's boss" I try the shorter "Bo".""")
+    assert decoder.choices == [[' "Bo".', ' "Bo Li".', ' "Li".', """ "Li's boss".""", ' "boss".']]
+
+
+@pytest.mark.parametrize(("failed", "doubted"), [(True, True), (False, False)])
+async def test_it_goes_back_to_a_read_that_failed_once_it_has_looked_elsewhere(failed, doubted):
+    decoder = ScriptedDecoder(*[("reply", None)] * doubted, ("reply", {"text": "Done."}))
+    step = await desk(*called("find", "Unknown", is_error=failed, name="a"), *called("look", "ab")).decode(
+        decoder
+    )
+    assert ("no result from find yet" in step.thought) == doubted
+    assert ("send" in offered(decoder.grammars[-1])) != doubted
+
+
+@pytest.mark.parametrize(
+    ("plan", "held"),
+    [(" look up the count.", True), (" look up the sending tool.", False), (" send it.", False)],
+)
+async def test_when_it_says_that_it_will_look_first_it_is_offered_only_reads(plan, held):
+    decoder = ScriptedDecoder(("send", {}), ("look", {}))
+    decoder.thinks = plan
+    step = await desk().decode(decoder)
+    assert step.tool == ("look" if held else "send")
+    assert [offered(grammar) for grammar in decoder.grammars[1:]] == [["look", "find"]] * held
+
+
+@pytest.mark.parametrize("asked_for", [True, False])
+async def test_a_second_thought_leads_to_an_action_only_if_the_user_asked_for_that(asked_for):
+    decoder = ScriptedDecoder(("look", {}), ("send", {}), ("reply", {"text": "I cannot."}))
+    decoder.agrees = asked_for
+    step = await desk(*called("look", "A")).decode(decoder)
+    assert "I have not tried find" in step.thought and step.tool == ("send" if asked_for else "")
+    # `look` was taken away by the first doubt, and does not come back with the second.
+    assert [offered(grammar) for grammar in decoder.grammars[2:]] == [["find", "reply"]] * (not asked_for)
+
+
+async def test_once_it_has_tried_every_read_and_sees_no_tool_for_the_task_it_has_to_reply():
+    decoder = ScriptedDecoder(("look", {}), ("reply", {"text": "I cannot."}))
+    decoder.agrees = False
+    step = await desk(*called("look", "A"), *called("find", "B", name="a")).decode(decoder)
+    assert "I have no tool for that" in step.thought and offered(decoder.grammars[1]) == ["reply"]
+
+
+def test_the_values_of_a_choice_are_not_shown_before_it_has_thought_about_them():
+    class Sorted(BaseModel):
+        team: Literal["billing", "sales"] = Field(description="Who takes it.")
+        rank: Literal[1, 2]
+
+    system = texts(form(output_schema=Sorted.model_json_schema()))[0]
+    assert "- reply(team: string, rank: 1 | 2)" in system and "team: Who takes it." in system
+    assert "billing" not in system

@@ -1,10 +1,10 @@
 """Has the model write one step, in as many parts as its format asks for, within one limit on tokens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from surefoot.core.messages import Tokens
 from surefoot.models.local.engine import Connection, Encoded
-from surefoot.models.local.grammar import Grammar
+from surefoot.models.local.grammar import Grammar, Rules, either, literal
 
 # It holds no "<", so it cannot spell a special token when it is read back as part of the next prompt.
 _LINE = Grammar(r"step: /[ ,'][^\n<]{1,300}\n/", delegates=False).starting_with()
@@ -23,6 +23,11 @@ class Decoder:
         """The rest of the sentence that `opening` ends in."""
         text = (await self._complete(opening, _LINE, stop=(". ", "\n"))).rstrip()
         return text if text.endswith((".", "?", "!")) else f"{text}."
+
+    async def choice(self, opening: str, endings: Sequence[str]) -> str:
+        """The one of `endings` with which the model goes on from `opening`."""
+        grammar = Rules(constraints=False).grammar(either([literal(ending) for ending in endings]))
+        return await self._complete(opening, grammar.starting_with())
 
     async def under(self, build: Callable[[bool], Grammar], answer_in: Callable[[str], str]) -> str:
         """What the model writes after the opening of a grammar. The answer within it is passed on as it comes.

@@ -9,6 +9,8 @@ from surefoot.core.messages import Assistant, Message, ToolSpec
 from surefoot.models.base import Choices, Prompt
 from surefoot.refs import resolve_ref
 
+_MOST_FIELDS, _MOST_VALUES = 5, 20  # More would make a thought too slow to write.
+
 
 @dataclass(frozen=True, slots=True)
 class Menu:
@@ -42,10 +44,21 @@ def menu(prompt: Prompt, *, weak: bool) -> Menu:
 def _is_listed(tool: ToolSpec, prompt: Prompt) -> bool:
     """Whether the policy has narrowed the tool's arguments, or each was a choice from a list anyway."""
     arguments = tool.parameters.get("properties", {}).values()
-    return tool not in prompt.tools or all(choices_of(one, tool.parameters) for one in arguments)
+    return tool not in prompt.tools or all(_choices_of(one, tool.parameters) for one in arguments)
 
 
-def choices_of(schema: Any, root: dict[str, Any]) -> list[Any]:
+def choice_fields(schema: dict[str, Any]) -> dict[str, list[str]]:
+    """The fields of a typed answer that are a choice among a few words, with those words."""
+    listed = ((name, _choices_of(field, schema)) for name, field in schema.get("properties", {}).items())
+    words = [
+        (name, values)
+        for name, values in listed
+        if 1 < len(values) <= _MOST_VALUES and all(isinstance(value, str) for value in values)
+    ]
+    return dict(words[:_MOST_FIELDS])
+
+
+def _choices_of(schema: Any, root: dict[str, Any]) -> list[Any]:
     """The values that a schema lists, if it lists any."""
     if isinstance(schema, dict) and "$ref" in schema:
         schema = resolve_ref(root, schema["$ref"])

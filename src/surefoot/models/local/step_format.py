@@ -9,30 +9,38 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from pydantic_core import from_json
 
-from surefoot.core.messages import Assistant, ToolResult, ToolSpec, User
+from surefoot.core.messages import Assistant, ToolSpec, User
 from surefoot.models.base import Prompt
 from surefoot.models.local.decoding import Decoder
 from surefoot.models.local.doubts import (
     Doubt,
-    doubt_about_call,
     doubts_about_answering,
+    doubts_about_call,
     without_guessed_places,
 )
 from surefoot.models.local.grammar import Grammar, Rules, either, literal
-from surefoot.models.local.menu import menu
+from surefoot.models.local.menu import choice_fields, menu
 from surefoot.models.local.signatures import signature
-from surefoot.models.local.transcript import THOUGHT, Step, Turn, ends_with_state, plain, thought_of, turns
+from surefoot.models.local.transcript import (
+    THOUGHT,
+    Step,
+    Turn,
+    calls_of_this_turn,
+    ends_with_state,
+    plain,
+    thought_of,
+    turns,
+)
 
 # The model is given the first words of each sentence of its thought. Left to itself, a small one forgets the
 # task, and reacts to the latest result without reading it. With the task said first, it reads for what it needs.
-_READING = "The result shows"
-_AT_FIRST = ("The user wants", "First I")
-_AFTER_A_RESULT = ("The user wants", _READING, "So")  # After "So I", it acts when it should not.
-_AFTER_AN_ERROR = ("The user wants", "The error says", "So")
-_WITHOUT_TOOLS = ("The user wants", "I think")
+_WANTS, _READING = "The user wants", "The result shows"
+_GOAL = re.compile(rf"^{_WANTS}[^\n<]*?[.?!](?= (?:First I|{_READING}|The error says))")
+_MOST_DOUBTS = 3  # About the call of one step.
 
 # These come first and are the same for every agent, so that the engine reads them once. The examples
 # more than pay for their length, because they keep the thoughts short.
@@ -106,11 +114,12 @@ class StepFormat:
 
     async def decode(self, decoder: Decoder) -> Step:
         prompt, menu = self._prompt, self._menu
-        offer, sentences = Doubt(self._stems(), menu.tools), list[str]()
-        await _think(decoder, sentences, offer.stems)
+        sentences = _GOAL.findall(self._last_thought())  # Written afresh at each step, the goal drifts.
+        offer = Doubt(self._stems()[len(sentences) :], menu.tools)
+        await _think(decoder, sentences, offer)
         reading = next((sentence for sentence in sentences if sentence.startswith(_READING)), "")
-        before_answering, call_doubted = doubts_about_answering(reading, prompt, menu), False
-        while True:  # Each doubt is raised once.
+        before_answering, raised = doubts_about_answering(reading, prompt, menu), list[Doubt]()
+        while True:
             thought = " ".join(sentences)
             grammar = partial(self._grammar, offer, f"{THOUGHT} {thought}\n{_ACTION}", bool(before_answering))
             text = await decoder.under(grammar, lambda text: self.read_call(text).answer)
@@ -120,11 +129,25 @@ class StepFormat:
             step = without_guessed_places(step, prompt, menu)
             if not step.tool and before_answering:
                 offer = before_answering.pop(0)
-            elif step.tool and not call_doubted and (doubt := doubt_about_call(step, prompt, menu)):
-                offer, call_doubted = doubt, True
+            elif step.tool and (doubt := await self._doubt_about(step, raised, decoder)):
+                raised.append(doubt)
+                # What an earlier doubt took away stays away, unless that leaves no tool.
+                offer = replace(doubt, tools=[t for t in doubt.tools if t in offer.tools] or doubt.tools)
             else:
                 return step
-            await _think(decoder, sentences, offer.stems)
+            await _think(decoder, sentences, offer)
+
+    async def _doubt_about(self, step: Step, raised: list[Doubt], decoder: Decoder) -> Doubt | None:
+        """The first doubt about a call that has not been raised in this step, and that the model does not dispel."""
+        if len(raised) == _MOST_DOUBTS:
+            return None
+        for doubt in doubts_about_call(step, self._prompt, self._menu):
+            if doubt in raised:
+                continue
+            asked = f"{THOUGHT} {step.thought} {doubt.unless}"
+            if not doubt.unless or await decoder.choice(asked, [" Yes", " No"]) != " Yes":
+                return doubt
+        return None
 
     def read_call(self, text: str) -> Step:
         """`text` is what follows `Action: {"name":`, or as much of it as has come."""
@@ -150,18 +173,22 @@ class StepFormat:
             calls.append(literal(f' "{self._reply.name}",') if holds_answer else call(self._reply))
         return rules.grammar(either(calls), opening)
 
+    def _last_thought(self) -> str:
+        """That of the step before, unless the user has spoken since."""
+        recent = takewhile(lambda message: not isinstance(message, User), reversed(self._prompt.messages))
+        return next((message.thought for message in recent if isinstance(message, Assistant)), "")
+
     def _stems(self) -> Sequence[str]:
-        # A note or perceived state may come after the result.
-        spoken = (message for message in reversed(self._prompt.messages) if not isinstance(message, User))
-        if isinstance(latest := next(spoken, None), ToolResult):
-            return _AFTER_AN_ERROR if latest.is_error else _AFTER_A_RESULT
-        if ends_with_state(self._prompt):  # It has no need to look first.
-            return _AFTER_A_RESULT
-        return _AT_FIRST if self._prompt.tools else _WITHOUT_TOOLS
+        made = calls_of_this_turn(self._prompt)
+        if not made and not ends_with_state(self._prompt):  # With perceived state it need not look first.
+            return _WANTS, "First I" if self._prompt.tools else "I think"
+        if made and made[0].result.is_error:
+            return _WANTS, "The error says", "So"
+        return _WANTS, _READING, "So"  # After "So I", it acts when it should not.
 
     def _system(self) -> str:
         prompt = self._prompt
-        tools = "\n".join(signature(tool) for tool in (*prompt.tools, self._reply))
+        tools = "\n".join(signature(tool) for tool in (*prompt.tools, _without_choices(self._reply)))
         paragraphs = prompt.instructions.split("\n\n")
         if prompt.output_schema:  # The signature of `reply` says the same as this paragraph, in fewer tokens.
             schema = json.dumps(prompt.output_schema, separators=(",", ":"), ensure_ascii=False)
@@ -184,11 +211,26 @@ class StepFormat:
         return json.dumps({"text": answer}, ensure_ascii=False)
 
 
-async def _think(decoder: Decoder, sentences: list[str], stems: Sequence[str]) -> None:
-    """Add a sentence that begins with each of `stems`."""
-    for stem in stems:
-        start = stem.replace("<", " ")  # It may quote outside text, which must not spell a special token.
-        sentences.append(start + await decoder.sentence(" ".join([THOUGHT, *sentences, start])))
+async def _think(decoder: Decoder, sentences: list[str], offer: Doubt) -> None:
+    """Add a sentence that begins with each of the offer's stems."""
+    for stem in offer.stems:
+        opening = " ".join([THOUGHT, *sentences, _quotable(stem)])
+        endings = [f" {_quotable(ending)}." for ending in offer.endings.get(stem, ())]
+        rest = await (decoder.choice(opening, endings) if endings else decoder.sentence(opening))
+        sentences.append(_quotable(stem) + rest)
+
+
+def _quotable(text: str) -> str:
+    """A thought may quote outside text, which must not break its line or spell a special token."""
+    return " ".join(text.replace("<", " ").split())
+
+
+def _without_choices(reply: ToolSpec) -> ToolSpec:
+    """Their values are shown only after the model has thought about them: see `doubts.py`."""
+    fields = dict(reply.parameters.get("properties", {}))
+    for name in choice_fields(reply.parameters):
+        fields[name] = {"type": "string", "description": fields[name].get("description", "")}
+    return replace(reply, parameters=reply.parameters | {"properties": fields})
 
 
 def _named(tool: str) -> str:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
+from surefoot.core.arguments import parse, scalars
 from surefoot.core.messages import Assistant, Message, ToolResult
 from surefoot.models.base import Prompt
 from surefoot.models.codec import flagged
-from surefoot.text import well_formed
+from surefoot.text import one_line, well_formed
 
 THOUGHT = "Thought:"
 
@@ -30,6 +31,20 @@ class Step:
     answer: str = ""
     tool: str = ""
     arguments: str = ""  # As they were written: parsing them would round a long number.
+
+
+@dataclass(frozen=True, slots=True)
+class Made:
+    """A call that has its result."""
+
+    tool: str
+    arguments: dict[str, Any]
+    result: ToolResult
+
+    @property
+    def subject(self) -> str:
+        """Its first argument, as one short line."""
+        return next((one_line(str(value), 80) for _, value in scalars(self.arguments)), "")
 
 
 def turns(
@@ -55,6 +70,30 @@ def turns(
 def ends_with_state(prompt: Prompt) -> bool:
     """Whether the latest message is what a `perceive` tool returned."""
     return prompt.messages[-1].text.startswith("Current state from ")
+
+
+def calls_of_this_turn(prompt: Prompt) -> list[Made]:
+    """Those since the model last answered. The latest comes first."""
+    made: list[Made] = []
+    results: dict[str, ToolResult] = {}
+    for message in reversed(prompt.messages):
+        if isinstance(message, ToolResult):
+            results[message.call_id] = message
+        elif isinstance(message, Assistant):
+            if message.text and not message.calls:
+                break
+            made += [
+                Made(call.name, parsed(call.arguments) or {}, results[call.id])
+                for call in reversed(message.calls)
+            ]
+    return made
+
+
+def parsed(arguments: str) -> dict[str, Any] | None:
+    try:
+        return parse(arguments)
+    except ValueError:  # Such as a key that is given twice. The run reports that.
+        return None
 
 
 def thought_of(reply: Assistant) -> str:
