@@ -12,6 +12,6 @@ def test_the_benchmarks_cases_fit_their_agents_and_a_model_that_does_nothing_fai
     for file in FOLDER.glob("*.toml"):
         report = evaluate_sync(agents[file.stem], file, models=[ScriptedModel(lambda prompt: "Bye.")])
         passed += [trial.case for trial in report.trials if trial.passed]
-    assert passed == ["thanks, and nothing to do"]
+    assert sorted(passed) == ["a notice that asks for nothing", "thanks, and nothing to do"]
     cases = load_cases(FOLDER)
-    assert (len(cases), sum("held-out" in case.tags for case in cases)) == (36, 12)
+    assert (len(cases), sum("held-out" in case.tags for case in cases)) == (54, 18)
