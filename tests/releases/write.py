@@ -1,4 +1,4 @@
-"""Writes this version's journal, as VERSION.sql in this folder. `make release` runs it."""
+"""Writes this version's journals, as VERSION.sql in this folder and in team/. `make release` runs it."""
 
 import multiprocessing
 import sqlite3
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from surefoot import Approve, Budget, Journal, Reject
 from surefoot.review import prune
 from tests.releases import shop
+from tests.releases.team import program as team
 
 OPTIONS = {
     "pending": {"trouble": "slow"},
@@ -49,8 +50,8 @@ def dump(path):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        fill(path := Path(folder, "runs.db"))
-        Path(__file__).with_name(f"{metadata.version('surefoot')}.sql").write_text(
-            "\n".join(dump(path)) + "\n"
-        )
+    here = Path(__file__).parent
+    for fill_journal, target in ((fill, here), (team.fill, here / "team")):
+        with TemporaryDirectory() as folder:
+            fill_journal(path := Path(folder, "runs.db"))
+            (target / f"{metadata.version('surefoot')}.sql").write_text("\n".join(dump(path)) + "\n")
