@@ -174,7 +174,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (drill, throughput, failover, storage, live)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help="Default: all, which takes about 15 minutes."
+        "parts", nargs="*", metavar="PART", help="Default: all, which takes about ten minutes."
     )
     chosen = parser.parse_args().parts or list(parts)
     if unknown := set(chosen) - set(parts):
