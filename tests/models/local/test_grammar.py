@@ -11,7 +11,9 @@ from pydantic import BaseModel, Field
 
 from surefoot.core.messages import Assistant, ToolCall, ToolResult, ToolSpec, User
 from surefoot.models.base import Choices, Prompt
-from surefoot.models.local import LocalModel, model
+from surefoot.models.local import LocalModel, engine, model
+from surefoot.models.local.grammar import Rules
+from surefoot.models.local.weights import tiny_gguf
 
 
 def record(**properties):
@@ -72,6 +74,28 @@ async def test_a_choice_of_records_keeps_each_record_whole(tiny):
 )
 async def test_other_shapes_of_schema(tiny, schema):
     jsonschema.validate(json.loads(await arguments(tiny, schema)), schema)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        record(a=True, b=False),
+        {"$ref": "#"},
+        {"anyOf": [record(a={"type": "null"}), record(b=True)]},
+        record(a={"enum": []}),
+        record(a={"enum": ["", "\0", "\u2028", "\ud800", "<|im_end|>", "x" * 3000]}),
+        record(a={"type": "array", "items": [{"type": "null"}]}),
+        record(a={"type": "array", "maxItems": 2**53}),
+        record(a={"type": "array", "minItems": 3.0, "maxItems": 2}),
+        record(a={"type": "string", "minLength": 1.0, "maxLength": 5.0}),
+        record(a={"type": "string", "minLength": 5, "maxLength": 2}),
+    ],
+)
+async def test_the_grammar_of_an_odd_schema_compiles(tiny, schema):
+    rules = Rules(constraints=False)
+    grammar = rules.grammar(rules.document(schema))
+    async with engine.shared(tiny_gguf(), tiny.window).connect() as llama:
+        assert (await llama.complete(["Go."], grammar.starting_with("~"), 1)).text == "~"
 
 
 async def test_a_schema_that_the_decoder_refuses_still_gives_a_well_formed_call(tiny):

@@ -13,6 +13,7 @@ from decimal import Decimal
 from typing import Any
 
 from surefoot.refs import resolve_ref
+from surefoot.text import well_formed
 
 Schema = Mapping[str, Any]
 
@@ -34,6 +35,7 @@ _CONSTRAINTS = (
     "exclusiveMaximum",
     "multipleOf",
 )
+_MOST_REPEATS = 2**31 - 1  # llguidance cannot read a larger count.
 _BEYOND_A_GRAMMAR = re.compile(r"\(\?<?[=!]|\\[1-9]")  # Look-around and back-references.
 
 
@@ -111,7 +113,7 @@ class Rules:
         if kind == "array":
             return self._array(schema)
         limits = {key: schema[key] for key in _CONSTRAINTS if key in schema}
-        shortest, longest = schema.get("minLength", 0), _most(schema, "Length", self._longest_string)
+        shortest, longest = _least(schema, "Length"), _most(schema, "Length", self._longest_string)
         if limits and self._constraints and not _inexpressible(schema):
             if kind == "string":
                 limits |= {"minLength": shortest} | ({} if longest is None else {"maxLength": longest})
@@ -141,11 +143,12 @@ class Rules:
         return f'"{{" ({either(firsts)})? "}}"'
 
     def _array(self, schema: Schema) -> str:
-        if fixed := schema.get("prefixItems"):
-            items = ' ", " '.join(self._value(item) for item in fixed)
+        each = schema.get("items", {})  # Up to draft 7, a list here describes a tuple.
+        if (fixed := schema.get("prefixItems")) or isinstance(each, list):
+            items = ' ", " '.join(self._value(item) for item in fixed or each)
         else:
-            item = self._value(schema.get("items", {}))
-            items = _listed(item, schema.get("minItems", 0), _most(schema, "Items", self._longest_list))
+            least, most = _least(schema, "Items"), _most(schema, "Items", self._longest_list)
+            items = _listed(self._value(each), least, most)
         return f'"[" {items} "]"'
 
     def terminal(self, expression: str) -> str:
@@ -176,10 +179,15 @@ def _inexpressible(schema: Schema | bool) -> bool:
     return not isinstance(schema, bool) and bool(_BEYOND_A_GRAMMAR.search(schema.get("pattern", "")))
 
 
+def _least(schema: Schema, measure: str) -> int:
+    return int(schema.get(f"min{measure}", 0))  # JSON Schema counts 1.0 as an integer.
+
+
 def _most(schema: Schema, measure: str, room: int | None) -> int | None:
     """The schema's own upper limit, or else the model's room, which never goes below the lower limit."""
-    most: int | None = schema.get(f"max{measure}", room and room + schema.get(f"min{measure}", 0))
-    return most
+    least = _least(schema, measure)
+    most = schema.get(f"max{measure}", room and room + least)
+    return None if most is None else min(max(int(most), least), _MOST_REPEATS)
 
 
 def _times(least: int, most: int | None) -> str:
@@ -205,4 +213,4 @@ def _json(value: object) -> str:
 
 
 def literal(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return well_formed(json.dumps(text, ensure_ascii=False)).replace("\x7f", "\\u007f")
