@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from surefoot.core.messages import Tokens
 from surefoot.models.local.engine import Connection, Encoded
 from surefoot.models.local.grammar import Grammar, Rules, either, literal
+from surefoot.text import well_formed
 
-# It holds no "<", so it cannot spell a special token when it is read back as part of the next prompt.
+# It holds no "<", so it cannot spell a tag such as <tool_response>, which a tokenizer matches even in plain text.
 _LINE = Grammar(r"step: /[ ,'][^\n<]{1,300}\n/", delegates=False).starting_with()
 
 
@@ -38,7 +39,8 @@ class Decoder:
         # Given a grammar that does not compile, llama.cpp decodes freely and reports nothing. So first see it
         # force one unlikely token. The prompt is then cached, and this costs next to nothing.
         if grammar.delegates:
-            probe = await self._llama.complete(self._opened(grammar.opening), grammar.starting_with("~"), 1)
+            prompt = await self._opened(grammar.opening)
+            probe = await self._llama.complete(prompt, grammar.starting_with("~"), 1)
             grammar = grammar if probe.text == "~" else build(False)
 
         def pass_on(written: str) -> None:
@@ -58,10 +60,13 @@ class Decoder:
         if (room := self._limit - self.tokens.output) <= 0:
             self.cut = True
             return ""
-        part = await self._llama.complete(self._opened(opening), grammar, room, on_text, stop=stop)
+        part = await self._llama.complete(await self._opened(opening), grammar, room, on_text, stop=stop)
         self.tokens = Tokens(self.tokens.input or part.tokens.input, self.tokens.output + part.tokens.output)
         self.cut = part.cut
         return part.text
 
-    def _opened(self, opening: str) -> Encoded:
-        return [*self._prompt, opening] if opening else self._prompt
+    async def _opened(self, opening: str) -> Encoded:
+        """An opening may quote outside text, and not every special token begins with "<": [INST] is one."""
+        if not opening:
+            return self._prompt
+        return [*self._prompt, *await self._llama.tokenize([well_formed(opening)])]

@@ -125,9 +125,12 @@ class Connection:
             raise ModelError("This model's chat template drops or repeats messages; choose another model")
         encoded: Encoded = [opening]
         for turn, closing in zip(turns, markup, strict=True):
-            text = await self._ask("/tokenize", content=turn.pieces, parse_special=False)
-            encoded += [*text["tokens"], closing]
+            encoded += [*await self.tokenize(turn.pieces), closing]
         return encoded
+
+    async def tokenize(self, pieces: Sequence[str]) -> list[int]:
+        """As plain text, even where it spells a special token."""
+        return list((await self._ask("/tokenize", content=pieces, parse_special=False))["tokens"])
 
     async def complete(
         self,
