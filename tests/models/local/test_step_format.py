@@ -8,8 +8,11 @@ import pytest
 from pydantic import BaseModel, Field
 
 from surefoot import Agent, Policy, ToolError, action, tool
-from surefoot.core.messages import Assistant, ToolCall, ToolResult, ToolSpec, User
+from surefoot.core.history import History
+from surefoot.core.messages import Assistant, Tokens, ToolCall, ToolResult, ToolSpec, User
 from surefoot.models.base import Choices, Prompt
+from surefoot.models.local.decoding import Decoder
+from surefoot.models.local.engine import Completion
 from surefoot.models.local.signatures import signature
 from surefoot.models.local.step_format import StepFormat
 from surefoot.testing import ScriptedModel, call
@@ -372,3 +375,138 @@ def test_the_values_of_a_choice_are_not_shown_before_it_has_thought_about_them()
     system = texts(form(output_schema=Sorted.model_json_schema()))[0]
     assert "- reply(team: string, rank: 1 | 2)" in system and "team: Who takes it." in system
     assert "billing" not in system
+
+
+def offering(tools, *messages, reads=(), must_call=False, narrowed=None, instructions=""):
+    choices = Choices(tools=narrowed or tools, reads=frozenset(reads), must_call=must_call)
+    messages = [User("Go."), *messages]
+    return StepFormat(
+        Prompt(instructions=instructions, messages=messages, tools=tools, choices=lambda: choices)
+    )
+
+
+def taking(name, **properties):
+    return ToolSpec(name, "", {"type": "object", "properties": properties})
+
+
+async def test_when_it_has_to_call_and_a_doubt_leaves_no_tool_it_may_answer():
+    decoder = ScriptedDecoder(("send", {}), ("pay", {}), ("reply", {"text": "I cannot."}))
+    decoder.agrees = False
+    history = called("send", "Offline", is_error=True) * 2
+    await offering([SEND, taking("pay")], *history, must_call=True).decode(decoder)
+    assert [offered(grammar) for grammar in decoder.grammars] == [["send", "pay"], ["pay"], ["reply"]]
+
+
+@pytest.mark.parametrize(
+    "narrowed",
+    [
+        {"properties": {"to": {"enum": ["ops@example.com", "it@example.com"]}}},
+        {"anyOf": [{"properties": {"to": {"const": "ops@example.com"}}}]},
+    ],
+)
+async def test_an_id_that_the_policy_lists_is_not_doubted(narrowed):
+    decoder = ScriptedDecoder(("send", {"to": "ops@example.com"}), ("look", {}))
+    listed = [LOOK, replace(SEND, parameters=narrowed)]
+    assert (await offering([LOOK, SEND], reads=["look"], narrowed=listed).decode(decoder)).tool == "send"
+
+
+async def test_a_read_whose_result_compaction_left_out_may_be_made_again():
+    history = History()
+    for message in called("look", "A" * 500):
+        history.add(message)
+    decoder = ScriptedDecoder(("look", {}), ("look", {}))
+    await desk(history.transcript[0], history.shortened(1, 0)).decode(decoder)
+    assert "look" in offered(decoder.grammars[-1])
+
+
+async def test_a_read_whose_arguments_are_behind_a_reference_may_be_made_with_others():
+    find = replace(FIND, parameters={"$ref": "#/$defs/Find", "$defs": {"Find": FIND.parameters}})
+    decoder = ScriptedDecoder(("find", {"name": "a"}), ("find", {"name": "b"}))
+    await offering([find], *called("find", "A", name="a"), reads=["find"]).decode(decoder)
+    assert offered(decoder.grammars[1]) == ["find", "reply"]
+
+
+@pytest.mark.parametrize("later", [[], called("find", "B", name="a")])
+async def test_a_call_with_no_result_does_not_count_as_made(later):
+    step = await desk(called("look", "A")[0], User("Go on."), *later).decode(ScriptedDecoder(("look", {})))
+    assert step.tool == "look" and "already" not in step.thought
+
+
+@pytest.mark.parametrize(
+    ("schema", "arguments"),
+    [
+        ({"properties": {"path": {"type": "string"}}}, '{"path": "docs/guides"}'),
+        ({"properties": {"path": {"enum": ["inbox", "sent"]}}}, '{"path": "inbox"}'),
+        ({"properties": {"path": {"type": "array"}}}, '{"path": ["Go"]}'),
+        ({"allOf": [{"properties": {"path": {"type": "string"}}, "required": ["path"]}]}, '{"path": "a"}'),
+        ({"properties": {"path": {"type": "string"}}}, '{"least": 1.000000000000000001, "path": "a"}'),
+    ],
+)
+async def test_a_read_is_left_as_it_was_written_unless_its_path_is_a_guess_that_can_go(schema, arguments):
+    step = offering([ToolSpec("find", "", schema)], reads=["find"], instructions="Search only docs/guides.")
+    assert (await step.decode(Writes(f' "find", "arguments": {arguments}}}'))).arguments == arguments
+
+
+@pytest.mark.parametrize("odd", ["", "<18", "two\nlines", "long " * 40, "\ud800"])
+def test_choices_that_a_thought_cannot_quote_are_shown_from_the_start(odd):
+    schema = {"type": "object", "properties": {"age": {"enum": [odd, "over 18"]}}}
+    assert '"over 18"' in texts(form(output_schema=schema))[0]
+
+
+class Writes(ScriptedDecoder):
+    """Writes this text in place of a call, as an engine does that has refused the grammar."""
+
+    def __init__(self, text):
+        super().__init__()
+        self.text = text
+
+    async def under(self, build, answer_in):
+        for end in range(len(self.text) + 1):
+            answer_in(self.text[:end])
+        return self.text
+
+
+@pytest.mark.parametrize(
+    ("text", "tool"),
+    [
+        (' "unknown", "arguments": {}}', "unknown"),
+        (' "send", "arguments": {"cents": [1]}}', "send"),
+        (' "a\\q", "arguments": {}}', ""),
+        (' "reply", "arguments": Hello', ""),
+        (' "reply", "arguments": ["Hello"]}', ""),
+        (' "reply", "arguments": {"text": 7}}', ""),
+    ],
+)
+async def test_a_step_that_is_outside_the_grammar_is_left_for_the_run_to_refuse(text, tool):
+    step = await desk().decode(Writes(text))
+    assert (step.tool, step.answer) == (tool, "")
+
+
+class Engine:
+    """Writes these parts in turn, with one token for each character."""
+
+    def __init__(self, *parts):
+        self.parts = list(parts)
+
+    async def tokenize(self, pieces):
+        return []
+
+    async def complete(self, prompt, grammar, limit, on_text=None, *, stop=()):
+        part = self.parts.pop(0)
+        if on_text:
+            on_text(part[:limit])
+        return Completion(part[:limit], cut=len(part) >= limit, tokens=Tokens(1, len(part[:limit])))
+
+
+async def test_a_step_may_be_cut_at_any_token_and_its_thought_then_ends_there():
+    parts = [" tea", " none", " I stop", ' "reply",', " find", ' "reply", "arguments": {"text": "No."}}']
+    whole = "The user wants tea. The result shows none. So I stop. "
+    whole += 'But I have tried only one way, so instead of "look" I try find.'
+    for limit in range(1, len("".join(parts)) + 2):
+        streamed = []
+        decoder = Decoder(Engine(*parts), [], limit, streamed.append)
+        step = await desk(*called("look", "[]")).decode(decoder)
+        assert decoder.cut == (limit <= len("".join(parts))) and decoder.tokens.output <= limit
+        assert whole.startswith(step.thought.removesuffix("."))
+        assert "No.".startswith(step.answer) and "".join(streamed) == step.answer
+    assert (step.thought, step.answer) == (whole, "No.")

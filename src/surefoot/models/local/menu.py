@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from surefoot.core.arguments import scalars
 from surefoot.core.messages import Assistant, Message, ToolSpec
 from surefoot.models.base import Choices, Prompt
+from surefoot.models.local.transcript import quotable
 from surefoot.refs import resolve_ref
 
-_MOST_FIELDS, _MOST_VALUES = 5, 20  # More would make a thought too slow to write.
+# More would make a thought too slow to write.
+_MOST_FIELDS, _MOST_VALUES, _MOST_CHARACTERS = 5, 20, 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +56,19 @@ def choice_fields(schema: dict[str, Any]) -> dict[str, list[str]]:
     words = [
         (name, values)
         for name, values in listed
-        if 1 < len(values) <= _MOST_VALUES and all(isinstance(value, str) for value in values)
+        if 1 < len(values) <= _MOST_VALUES and all(map(_fits_a_thought, values))
     ]
     return dict(words[:_MOST_FIELDS])
+
+
+def _fits_a_thought(value: object) -> bool:
+    """Whether a thought can quote it unchanged. It would turn "<18" into "18"."""
+    return isinstance(value, str) and 0 < len(value) <= _MOST_CHARACTERS and quotable(value) == value
+
+
+def listed_values(tool: ToolSpec) -> set[object]:
+    """Those that its schema names anywhere. The model picks such a value, and does not make it up."""
+    return {value for position, value in scalars(tool.parameters) if {"const", "enum"} & set(position[-2:])}
 
 
 def _choices_of(schema: Any, root: dict[str, Any]) -> list[Any]:

@@ -15,14 +15,12 @@ from pydantic_core import from_json
 
 from surefoot.core.messages import Assistant, ToolSpec, User
 from surefoot.models.base import Prompt
+from surefoot.models.local.answer_doubts import doubts_about_answering
+from surefoot.models.local.call_doubts import doubts_about_call
 from surefoot.models.local.decoding import Decoder
-from surefoot.models.local.doubts import (
-    Doubt,
-    doubts_about_answering,
-    doubts_about_call,
-    without_guessed_places,
-)
+from surefoot.models.local.doubts import Doubt
 from surefoot.models.local.grammar import Grammar, Rules, either, literal
+from surefoot.models.local.guessed_paths import without_guessed_paths
 from surefoot.models.local.menu import choice_fields, menu
 from surefoot.models.local.signatures import signature
 from surefoot.models.local.transcript import (
@@ -32,6 +30,7 @@ from surefoot.models.local.transcript import (
     calls_of_this_turn,
     ends_with_state,
     plain,
+    quotable,
     thought_of,
     turns,
 )
@@ -97,7 +96,7 @@ Action: {{"name": "{reply}", "arguments": {{"title": "Dune", "due": "May 9"}}}}
 _REPLY = "Give the user your final answer. This ends the task."
 _TEXT = {"type": "object", "properties": {"text": {"type": "string", "minLength": 1}}, "required": ["text"]}
 _ACTION = 'Action: {"name":'
-_CALL = re.compile(r' (?P<name>"[^"]*"), "arguments": (?P<arguments>.*)', re.DOTALL)
+_CALL = re.compile(r' "(?P<name>[^"\\]*)", "arguments": (?P<arguments>.*)', re.DOTALL)
 
 
 class StepFormat:
@@ -113,8 +112,13 @@ class StepFormat:
         return turns(plain(self._system()), self._prompt.messages, self._write_reply)
 
     async def decode(self, decoder: Decoder) -> Step:
+        """Think, and choose a step. While there is a doubt about that step, think on and choose again.
+
+        This ends, since a doubt about answering is raised once, and those about a call are counted.
+        """
         prompt, menu = self._prompt, self._menu
         sentences = _GOAL.findall(self._last_thought())  # Written afresh at each step, the goal drifts.
+        # The first thought has the shape of a second one: sentences to write, and then tools to choose from.
         offer = Doubt(self._stems()[len(sentences) :], menu.tools)
         await _think(decoder, sentences, offer)
         reading = next((sentence for sentence in sentences if sentence.startswith(_READING)), "")
@@ -126,7 +130,7 @@ class StepFormat:
             step = replace(self.read_call(text), thought=thought)
             if decoder.cut:
                 return step
-            step = without_guessed_places(step, prompt, menu)
+            step = without_guessed_paths(step, prompt, menu)
             if not step.tool and before_answering:
                 offer = before_answering.pop(0)
             elif step.tool and (doubt := await self._doubt_about(step, raised, decoder)):
@@ -153,13 +157,12 @@ class StepFormat:
         """`text` is what follows `Action: {"name":`, or as much of it as has come."""
         if not (call := _CALL.match(text)):
             return Step()
-        tool, arguments = json.loads(call["name"]), call["arguments"]
+        tool, arguments = call["name"], call["arguments"]
         if tool != self._reply.name:
             return Step(tool=tool, arguments=arguments.removesuffix("}"))
         if self._prompt.output_schema:
             return Step(answer=arguments.removesuffix("}"))
-        so_far = from_json(arguments or "{}", allow_partial="trailing-strings")
-        return Step(answer=so_far.get("text", "").strip())
+        return Step(answer=_text_so_far(arguments))
 
     def _grammar(self, offer: Doubt, opening: str, holds_answer: bool, constraints: bool) -> Grammar:
         """With `holds_answer` the model may choose to reply, and is stopped before it writes the answer."""
@@ -169,7 +172,7 @@ class StepFormat:
             return f'{literal(_named(tool.name))} {rules.document(tool.parameters)} "}}"'
 
         calls = [call(tool) for tool in offer.tools]
-        if offer.may_answer and self._menu.may_answer:
+        if (offer.may_answer and self._menu.may_answer) or not calls:  # A grammar has to allow something.
             calls.append(literal(f' "{self._reply.name}",') if holds_answer else call(self._reply))
         return rules.grammar(either(calls), opening)
 
@@ -214,19 +217,26 @@ class StepFormat:
 async def _think(decoder: Decoder, sentences: list[str], offer: Doubt) -> None:
     """Add a sentence that begins with each of the offer's stems."""
     for stem in offer.stems:
-        opening = " ".join([THOUGHT, *sentences, _quotable(stem)])
-        endings = [f" {_quotable(ending)}." for ending in offer.endings.get(stem, ())]
+        if decoder.cut:
+            return
+        opening = " ".join([THOUGHT, *sentences, quotable(stem)])
+        endings = [f" {quotable(ending)}." for ending in offer.endings.get(stem, ())]
         rest = await (decoder.choice(opening, endings) if endings else decoder.sentence(opening))
-        sentences.append(_quotable(stem) + rest)
+        sentences.append(quotable(stem) + rest)
 
 
-def _quotable(text: str) -> str:
-    """A thought may quote outside text, which must not break its line or spell a special token."""
-    return " ".join(text.replace("<", " ").split())
+def _text_so_far(arguments: str) -> str:
+    """The text in the arguments of `reply`, which may be unfinished."""
+    try:
+        so_far = from_json(arguments, allow_partial="trailing-strings")
+    except ValueError:  # Nothing has come yet, or the engine has refused the grammar and writes freely.
+        return ""
+    text = so_far.get("text") if isinstance(so_far, dict) else None
+    return text.strip() if isinstance(text, str) else ""
 
 
 def _without_choices(reply: ToolSpec) -> ToolSpec:
-    """Their values are shown only after the model has thought about them: see `doubts.py`."""
+    """Their values are shown only after the model has thought about them: see `answer_doubts.py`."""
     fields = dict(reply.parameters.get("properties", {}))
     for name in choice_fields(reply.parameters):
         fields[name] = {"type": "string", "description": fields[name].get("description", "")}

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, Literal
 
 from surefoot.core.arguments import parse, scalars
+from surefoot.core.history import RECALL
 from surefoot.core.messages import Assistant, Message, ToolResult
 from surefoot.models.base import Prompt
 from surefoot.models.codec import flagged
@@ -15,6 +16,7 @@ from surefoot.text import one_line, well_formed
 THOUGHT = "Thought:"
 
 _INSIDE_A_TAG = re.compile(r"(?<=<)(?=/?\w+>)")
+_EMPTY = ("", "[]", "{}", "null", "No matches.")  # The last is what `search_files` says.
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,16 @@ class Made:
     def subject(self) -> str:
         """Its first argument, as one short line."""
         return next((one_line(str(value), 80) for _, value in scalars(self.arguments)), "")
+
+    @property
+    def is_fruitless(self) -> bool:
+        """It failed, or found nothing."""
+        return self.result.is_error or self.result.text.strip() in _EMPTY
+
+    @property
+    def is_shortened(self) -> bool:
+        """Compaction has left out some or all of its result."""
+        return f"{RECALL}(message=" in self.result.text
 
 
 def turns(
@@ -85,8 +97,15 @@ def calls_of_this_turn(prompt: Prompt) -> list[Made]:
             made += [
                 Made(call.name, parsed(call.arguments) or {}, results[call.id])
                 for call in reversed(message.calls)
+                if call.id in results
             ]
+            results.clear()  # An earlier reply may have used the same ids.
     return made
+
+
+def told(prompt: Prompt) -> str:
+    """All that the user and the tools have said."""
+    return "\n".join(message.text for message in prompt.messages if not isinstance(message, Assistant))
 
 
 def parsed(arguments: str) -> dict[str, Any] | None:
@@ -99,6 +118,11 @@ def parsed(arguments: str) -> dict[str, Any] | None:
 def thought_of(reply: Assistant) -> str:
     """On one line. History may come from another model, which wrote its thought as text beside the calls."""
     return " ".join((reply.thought or (reply.text if reply.calls else "")).split())
+
+
+def quotable(text: str) -> str:
+    """A thought may quote outside text, which must not break its line or spell a tag."""
+    return " ".join(well_formed(text).replace("<", " ").split())
 
 
 def plain(text: str) -> list[str]:
