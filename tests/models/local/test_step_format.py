@@ -1,7 +1,9 @@
 import json
+import random
 import re
 from dataclasses import replace
 from datetime import date
+from itertools import chain
 from typing import Literal
 
 import pytest
@@ -360,11 +362,42 @@ async def test_a_second_thought_leads_to_an_action_only_if_the_user_asked_for_th
     assert [offered(grammar) for grammar in decoder.grammars[2:]] == [["find", "reply"]] * (not asked_for)
 
 
-async def test_once_it_has_tried_every_read_and_sees_no_tool_for_the_task_it_has_to_reply():
-    decoder = ScriptedDecoder(("look", {}), ("reply", {"text": "I cannot."}))
+async def test_once_it_has_tried_every_read_and_sees_no_tool_for_the_task_it_may_read_no_more():
+    decoder = ScriptedDecoder(("look", {}), ("send", {}), ("reply", {"text": "I cannot."}))
     decoder.agrees = False
     step = await desk(*called("look", "A"), *called("find", "B", name="a")).decode(decoder)
-    assert "I have no tool for that" in step.thought and offered(decoder.grammars[1]) == ["reply"]
+    assert "nothing more to check" in step.thought and step.answer == "I cannot."
+    assert [offered(grammar) for grammar in decoder.grammars[1:]] == [["send", "reply"], ["reply"]]
+
+
+@pytest.mark.parametrize("seed", range(60))
+async def test_no_second_thought_leads_to_an_action_that_it_says_was_not_asked_for(seed):
+    class Wandering(ScriptedDecoder):
+        agrees = False
+
+        async def under(self, build, answer_in):
+            name = chance.choice(
+                [name for name in offered(build(True).rules) if name != "reply"] or ["reply"]
+            )
+            self.calls = [
+                (name, {"text": "No."} if name == "reply" else chance.choice([{}, {"name": "A-9"}]))
+            ]
+            return await super().under(build, answer_in)
+
+    chance = random.Random(seed)
+    history = [called("look", "A"), called("find", "B"), called("find", "[]", name="A-9")]
+    step = await desk(*chain(*chance.sample(history, chance.randint(1, 3)))).decode(Wandering())
+    assert step.tool != "send" or "that result already" not in step.thought
+
+
+@pytest.mark.parametrize(("reading", "doubted"), [(" her boss is Cy.", True), (" it is 555.", False)])
+async def test_it_is_reminded_of_the_field_that_it_read_a_record_for(reading, doubted):
+    call, result = called("find", '[{"phone":"555","boss":"Cy"}]', name="Bo")
+    before = replace(call, thought="The user wants x. The result shows x. So now I get Bo's phone.")
+    decoder = ScriptedDecoder(*[("find", {"name": "Cy"})] * 2)
+    decoder.thinks = reading
+    step = await desk(before, result).decode(decoder)
+    assert ("already gives the phone of Bo, which is 555" in step.thought) == doubted
 
 
 def test_the_values_of_a_choice_are_not_shown_before_it_has_thought_about_them():
@@ -510,3 +543,11 @@ async def test_a_step_may_be_cut_at_any_token_and_its_thought_then_ends_there():
         assert whole.startswith(step.thought.removesuffix("."))
         assert "No.".startswith(step.answer) and "".join(streamed) == step.answer
     assert (step.thought, step.answer) == (whole, "No.")
+
+
+@pytest.mark.parametrize(("failed", "doubted"), [(False, True), (True, False)])
+async def test_it_thinks_again_before_it_reads_only_to_confirm_a_success(failed, doubted):
+    decoder = ScriptedDecoder(("look", {}), ("reply", {"text": "Sent."}))
+    decoder.thinks = " now I look to confirm it."
+    step = await desk(*called("send", "Sent", is_error=failed)).decode(decoder)
+    assert (step.answer == "Sent.") == doubted

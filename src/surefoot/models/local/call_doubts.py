@@ -14,10 +14,12 @@ from surefoot.models.local.doubts import ID_VALUE, MOST_WORDS, Doubt, figures_in
 from surefoot.models.local.menu import Menu, listed_values
 from surefoot.models.local.signatures import signature
 from surefoot.models.local.transcript import Made, Step, calls_of_this_turn, parsed, told
+from surefoot.text import one_line
 
 _ID_NAME = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]I[dD]s?$")
 _UNIT = re.compile(r"\b(?:milli)?(?:seconds|minutes|hours|days|weeks|cents|bytes|grams|meters|metres)\b")
 _PLAN_TO_LOOK = re.compile(r"First I (?:need to )?(?:look up|check) (?![^.]*\btools?\b)[^.]*\.$")
+_PLAN_TO_CONFIRM = re.compile(r" So [^.]* to (?:confirm|verify)[^.]*\.$")
 _REPEATED = "But I have that result already"
 
 
@@ -31,6 +33,8 @@ def doubts_about_call(step: Step, prompt: Prompt, menu: Menu) -> list[Doubt]:
     doubts = [
         repeats and _has_no_tool(made, menu),
         repeats,
+        _overlooks_a_field(tool, step, made, menu),
+        _checks_a_success(tool, step, made, menu),
         _makes_up_an_id(tool, arguments, made, prompt, menu),
     ]
     if not menu.is_read(tool.name):
@@ -43,12 +47,13 @@ def doubts_about_call(step: Step, prompt: Prompt, menu: Menu) -> list[Doubt]:
 
 
 def _has_no_tool(made: Sequence[Made], menu: Menu) -> Doubt | None:
-    """When no tool fits the task, it tries every read, and then begins again."""
+    """When no tool fits the task, or it has lost sight of the task, it tries every read and then begins again."""
     if not menu.may_answer or {call.tool for call in made} != {read.name for read in menu.reads}:
         return None
     names = ", ".join(tool.name for tool in menu.tools)
     question = f"My only tools are {names}. Is one of them for what the user wants?"
-    return Doubt(["But I have no tool for that, so I reply that I"], [], unless=question)
+    stem = f"{_REPEATED}, and there is nothing more to check. So now I"
+    return Doubt([stem], [tool for tool in menu.tools if not menu.is_read(tool.name)], unless=question)
 
 
 def _repeats(tool: ToolSpec, arguments: dict[str, Any], made: Sequence[Made], menu: Menu) -> Doubt | None:
@@ -69,6 +74,30 @@ def _repeats(tool: ToolSpec, arguments: dict[str, Any], made: Sequence[Made], me
     hint = f", and I have not tried {' or '.join(untried)}" if 0 < len(untried) <= MOST_WORDS else ""
     stem = f"{_REPEATED}{hint if menu.is_read(tool.name) else ''}, so instead I"
     return Doubt([stem], others if others or menu.may_answer else [tool])
+
+
+def _overlooks_a_field(tool: ToolSpec, step: Step, made: Sequence[Made], menu: Menu) -> Doubt | None:
+    """It read a record for one of its fields, passed over that field, and reads the next record."""
+    if not made or made[0].tool != tool.name or not menu.is_read(tool.name):
+        return None
+    latest = made[0]
+    plan = set(re.findall(r"\w+", latest.thought.partition(" So ")[2].casefold()))
+    record = (
+        parsed(latest.result.text.removeprefix("[").removesuffix("]")) or {}
+    )  # Alone, or in a list of one.
+    for key, value in record.items():
+        if key.casefold() in plan and isinstance(value, str) and value not in step.thought:
+            found = f"{key} of {latest.subject}, which is {one_line(value, 80)}"
+            return Doubt([f"But the result already gives the {found}, so I"], menu.tools)
+    return None
+
+
+def _checks_a_success(tool: ToolSpec, step: Step, made: Sequence[Made], menu: Menu) -> Doubt | None:
+    """It reads only to confirm an action that has just succeeded, and then goes on reading."""
+    has_acted = made and not menu.is_read(made[0].tool) and not made[0].result.is_error
+    if not has_acted or not menu.is_read(tool.name) or not _PLAN_TO_CONFIRM.search(step.thought):
+        return None
+    return Doubt([f"But the result of {made[0].tool} has confirmed it already, so I"], menu.reads)
 
 
 def _makes_up_an_id(

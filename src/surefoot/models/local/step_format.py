@@ -39,7 +39,7 @@ from surefoot.models.local.transcript import (
 # task, and reacts to the latest result without reading it. With the task said first, it reads for what it needs.
 _WANTS, _READING = "The user wants", "The result shows"
 _GOAL = re.compile(rf"^{_WANTS}[^\n<]*?[.?!](?= (?:First I|{_READING}|The error says))")
-_MOST_DOUBTS = 3  # About the call of one step.
+_MOST_DOUBTS = 3  # About the call of one step. Past that, only those that put a question are raised.
 
 # These come first and are the same for every agent, so that the engine reads them once. The examples
 # more than pay for their length, because they keep the thoughts short.
@@ -135,18 +135,16 @@ class StepFormat:
                 offer = before_answering.pop(0)
             elif step.tool and (doubt := await self._doubt_about(step, raised, decoder)):
                 raised.append(doubt)
-                # What an earlier doubt took away stays away, unless that leaves no tool.
-                offer = replace(doubt, tools=[t for t in doubt.tools if t in offer.tools] or doubt.tools)
+                # What an earlier doubt took away stays away.
+                offer = replace(doubt, tools=[tool for tool in doubt.tools if tool in offer.tools])
             else:
                 return step
             await _think(decoder, sentences, offer)
 
     async def _doubt_about(self, step: Step, raised: list[Doubt], decoder: Decoder) -> Doubt | None:
         """The first doubt about a call that has not been raised in this step, and that the model does not dispel."""
-        if len(raised) == _MOST_DOUBTS:
-            return None
         for doubt in doubts_about_call(step, self._prompt, self._menu):
-            if doubt in raised:
+            if doubt in raised or (len(raised) >= _MOST_DOUBTS and not doubt.unless):
                 continue
             asked = f"{THOUGHT} {step.thought} {doubt.unless}"
             if not doubt.unless or await decoder.choice(asked, [" Yes", " No"]) != " Yes":

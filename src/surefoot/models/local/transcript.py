@@ -42,6 +42,7 @@ class Made:
     tool: str
     arguments: dict[str, Any]
     result: ToolResult
+    thought: str
 
     @property
     def subject(self) -> str:
@@ -95,7 +96,7 @@ def calls_of_this_turn(prompt: Prompt) -> list[Made]:
             if message.text and not message.calls:
                 break
             made += [
-                Made(call.name, parsed(call.arguments) or {}, results[call.id])
+                Made(call.name, parsed(call.arguments) or {}, results[call.id], message.thought)
                 for call in reversed(message.calls)
                 if call.id in results
             ]
