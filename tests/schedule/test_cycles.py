@@ -1,7 +1,7 @@
 """Schedules in the foreground, on a scripted model and a clock that never sleeps."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, asynccontextmanager
 
 import pytest
 
@@ -81,7 +81,14 @@ async def test_a_second_scheduler_neither_repeats_a_slot_nor_overlaps_a_cycle(ur
     first = asyncio.create_task(told(Schedule(slow, "Pay.", every="1h").cycles(), 1))
     while not begun:
         await asyncio.sleep(0.01)
-    second = asyncio.create_task(told(Schedule(rival, "Pay.", every="1h").cycles(), 2))
+
+    async def until_it_pays(outcomes):
+        seen = []
+        while not paid:
+            seen += await told(outcomes, 1)
+        return seen + ([] if "answer" in seen[-1] else await told(outcomes, 1))
+
+    second = asyncio.create_task(until_it_pays(Schedule(rival, "Pay.", every="1h").cycles()))
     start = clock.now()
     while clock.now() < start + 2 * 3600:
         await asyncio.sleep(0.01)
@@ -89,8 +96,28 @@ async def test_a_second_scheduler_neither_repeats_a_slot_nor_overlaps_a_cycle(ur
     release.set()
     [(_, reason)] = map(str.split, await first)
     assert reason == "seconds"  # The other scheduler ran the clock past this cycle's budget.
-    assert "answer" in " ".join(await second)
+    *skips, cycle = await second
+    assert cycle.endswith("answer") and all(skip.endswith("missed") for skip in skips)
     assert len(begun) == 1 and len(paid) == len(rival.journal.runs()) - 1
+
+
+async def test_a_cycle_that_ends_while_a_second_scheduler_waits_its_turn_is_reported_once(url, clock):
+    release = asyncio.Event()
+    (slow, begun), (rival, _) = payer(url, release.wait), payer(url)
+    first = asyncio.create_task(told(Schedule(slow, "Pay.", every="1h").cycles(), 1))
+    while not begun:
+        await asyncio.sleep(0.01)
+
+    class Overtaken(Schedule):
+        @asynccontextmanager
+        async def _turn(self):
+            release.set()
+            await first
+            async with super()._turn():
+                yield
+
+    assert await told(Overtaken(rival, "Pay.", every="1h").cycles(), 1) == ["09:00 answer"]
+    assert await first == ["08:00 answer"]
 
 
 async def test_an_unknown_outcome_holds_later_slots_until_it_is_resolved(url, clock):

@@ -151,12 +151,12 @@ class Schedule:
     async def _catch_up(self, options: RunOptions, *, eager: bool) -> list[SlotOutcome]:
         """Take further the earlier cycles that were answered, lost their process or are pending."""
         results: list[SlotOutcome] = []
-        if not (unfinished := await self._unfinished()):
+        if not await self._unfinished():
             return results
         async with self._turn():
             store = self._store
             due = {run_id for run_id, _ in await store.call(lambda: store.due(self.agent.name))}
-            for run in unfinished:
+            for run in await self._unfinished():  # Again, since the turn's last holder may have ended one.
                 is_open = run.reason in ("pending", "unknown_outcome")
                 if run.status == "running" or run.run_id in due:
                     worthwhile = True
