@@ -2,7 +2,7 @@
 
 import os
 import signal
-from functools import cached_property
+from functools import cached_property  # noqa: TID251
 
 from surefoot import Context, Done, Gate, Policy, Resend, action
 

@@ -1,6 +1,7 @@
 """Caps, totals and `once_per`, as the ledger holds them."""
 
 import random
+import threading
 from dataclasses import replace
 from decimal import Decimal
 
@@ -10,6 +11,7 @@ from surefoot.core import events as e
 from surefoot.core.reservation import Cap, Reservation, Total
 from surefoot.journal.journal import Journal, store_of
 from surefoot.journal.ledger import DAY
+from surefoot.journal.limits import Limits
 from surefoot.journal.prune import prune
 from surefoot.testing import FakeClock
 from tests.journal.drivers import add, begin, intend, pay, race, reservation
@@ -39,6 +41,28 @@ def test_a_total_is_exact_for_each_value_and_counts_what_came_before_its_rule(da
     assert kinds(pay(bob, "every scope", "0.01", order="A", total="0.6", per=["order"])) == ["reject"]
     assert kinds(pay(bob, "all", "0.01", total="0.9")) == ["reject"]
     assert kinds(pay(bob, "no order", "0.01", order=[], **rule)) == ["ask"]
+
+
+def test_a_check_that_waits_for_the_database_holds_up_no_other_check(database):
+    """The other may be inside the transaction that the first waits for, and then neither would end."""
+    reserved = reservation(begin(database, "a"), {"amount": Decimal(5)}, cap=1)
+    waiting, other_is_done, in_time = threading.Event(), threading.Event(), []
+
+    class Blocked:
+        def __getattr__(self, name):
+            if threading.current_thread().name == "first" and not waiting.is_set():
+                waiting.set()
+                in_time.append(other_is_done.wait(20))
+            return getattr(database, name)
+
+    first = threading.Thread(target=Limits(Blocked(), reserved, 0).objections, name="first")
+    first.start()
+    assert waiting.wait(20)
+    with database.write() as transaction:
+        assert kinds(Limits(transaction, reserved, 0).objections()) == ["reject"]
+    other_is_done.set()
+    first.join()
+    assert in_time == [True]
 
 
 def test_processes_that_race_for_a_total_fill_it_exactly(url):

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, get_args
 
+from surefoot.cached import cached_property
 from surefoot.core.events import CallKind
 from surefoot.core.history import FRAMING
 from surefoot.core.messages import ToolSpec

@@ -9,9 +9,9 @@ entry is never just passed over. It may be the same action, and so is found, whe
 """
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
+from surefoot.cached import cached_property
 from surefoot.core.arguments import spelled
 from surefoot.core.reservation import Reservation
 from surefoot.journal import entries

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import partial
 
+from surefoot.cached import cached_property
 from surefoot.core.arguments import EXACT, digest, number, spelled
 from surefoot.core.reservation import SCOPE, Cap, Reservation, Total
 from surefoot.core.verdicts import Ruling

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Any
 
@@ -17,6 +17,7 @@ from pydantic import AfterValidator, TypeAdapter, WithJsonSchema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from surefoot.cached import cached_property
 from surefoot.errors import ToolError, did_you_mean
 from surefoot.policy.schemas import field_paths
 from surefoot.refs import resolve_ref

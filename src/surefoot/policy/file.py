@@ -4,12 +4,12 @@ import keyword
 import tomllib
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError, model_validator
 
+from surefoot.cached import cached_property
 from surefoot.clock import seconds
 from surefoot.core.arguments import Scalar, number, scalar
 from surefoot.errors import SurefootError, did_you_mean
@@ -118,7 +118,13 @@ Otherwise = Annotated[Literal["refuse", "ask"], _word("refuse", "ask")]
 class _Table(BaseModel):
     """One table of the file, whose keys may be in any letter case."""
 
-    model_config = ConfigDict(frozen=True, strict=True, arbitrary_types_allowed=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True,
+        strict=True,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+        ignored_types=(cached_property,),
+    )
 
     @model_validator(mode="before")
     @classmethod

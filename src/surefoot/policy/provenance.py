@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from typing import Any, Protocol
 
+from surefoot.cached import cached_property
 from surefoot.core.arguments import Position, Scalar
 from surefoot.policy.evidence import Field, SeenResult, fields
 from surefoot.policy.records import Origins

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import cached_property
 
+from surefoot.cached import cached_property
 from surefoot.core.arguments import Scalar, number, spelled
 from surefoot.policy.numerals import SIGNS, Numeral, numerals, with_plain_digits
 

@@ -1,9 +1,9 @@
 """Puts a recorded checkpoint before today's policy and guards."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NoReturn
 
+from surefoot.cached import cached_property
 from surefoot.core.arguments import fingerprint, loads
 from surefoot.core.fold import fold
 from surefoot.core.reservation import Reservation

@@ -5,8 +5,9 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
+
+from surefoot.cached import cached_property
 
 Phase = Literal["perceive", "plan", "act", "observe"]
 Severity = Literal["fault", "note"]

@@ -2,13 +2,13 @@
 
 import json
 import re
-from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.errors import PydanticUserError
 from pydantic_core import to_json
 
+from surefoot.cached import cached_property
 from surefoot.core.arguments import MAX_CHARS, loads
 from surefoot.core.events import Exact
 from surefoot.errors import SurefootError

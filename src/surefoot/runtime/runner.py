@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from surefoot import clock
 from surefoot.attachment import Attachment
+from surefoot.cached import cached_property
 from surefoot.core import events as e
 from surefoot.core.budget import Budget, Ceiling, own_limits, steps_within
 from surefoot.core.decide import ModelLimits, Setup

@@ -2,11 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from typing import Annotated, Any, Protocol
 
 from pydantic import Field
 
+from surefoot.cached import cached_property
 from surefoot.core.budget import Budget
 from surefoot.core.events import TrackKind
 from surefoot.core.messages import Tokens
