@@ -1,5 +1,9 @@
 """A gate's calls are runs, so the CLI, the console and telemetry work on them."""
 
+import json
+from functools import partial
+
+from surefoot import Gate, Policy, Reject, action, guard
 from tests.cli.conftest import cli  # noqa: F401
 from tests.console.serving import serving
 from tests.runtime.test_tracing import spans  # noqa: F401
@@ -24,6 +28,38 @@ def test_the_commands(tmp_path, desk, cli):  # noqa: F811
     assert cli("replay", "--agent", f"{app}:gate", "--fail-on-diff", *journal).status == 0
     assert "takes calls and no tasks" in cli("run", f"{app}:gate", "Refund.").err
     assert "Conversation c is stopped" in cli("stop", waiting.run_id, *journal).out
+
+
+def test_the_commands_show_no_call_as_completed_that_was_not_done(tmp_path, desk, cli):  # noqa: F811
+    journal, ask = ("--journal", tmp_path / "runs.db"), partial(desk.gate.call_sync, conversation="c")
+    paid = ask("refund", {"order_id": "A-1", "amount": 20})
+    invalid = ask("refund", {"order_id": "A-1"})
+    rejected = ask("refund", {"order_id": "A-1", "amount": 200})
+    answered = cli("reject", rejected.requests[0].id, "--resume", *journal)
+    assert answered.status == 1 and f"surefoot resume {rejected.run_id} app.py:gate" in answered.err
+    assert ask("refund", {"order_id": "A-1", "amount": 200}).status == "refused"
+
+    rows = {row.split()[0]: row.split()[4] for row in cli("runs", *journal).out.splitlines()[1:]}
+    stored = {run["run_id"]: run["call_status"] for run in json.loads(cli("runs", "--json", *journal).out)}
+    for outcome, word in ((paid, "completed"), (invalid, "error"), (rejected, "refused")):
+        assert rows[outcome.run_id] == word and stored[outcome.run_id] == word.replace("completed", "ok")
+        assert cli("show", outcome.run_id, *journal).out.splitlines()[-1].startswith(f"{word}: ")
+        assert f"{word}: run {outcome.run_id}" in cli("resume", outcome.run_id, *journal).err
+
+
+def test_the_commands_show_an_action_as_completed_though_its_result_was_withheld(tmp_path, cli):  # noqa: F811
+    @action
+    def pay() -> str:
+        return "paid"
+
+    @guard("result")
+    def withhold():
+        return Reject("not for the model")
+
+    journal = tmp_path / "runs.db"
+    gate = Gate(tools=[pay], guards=[withhold], policy=Policy.parse("[actions.pay]"), journal=journal)
+    assert gate.call_sync("pay", conversation="c").status == "done"
+    assert cli("runs", "--journal", journal).out.splitlines()[1].split()[4] == "completed"
 
 
 def test_the_console_shows_a_call_and_takes_it_further(desk):

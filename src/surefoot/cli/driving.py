@@ -190,6 +190,9 @@ def go_on(
     if own := yield_command(journal, run_id):
         raise SurefootError(f"run {run_id} is a cycle of the yield agent, so go on with: {own}")
     if not (agent or report.knows_agent(journal, run_id)):
+        if store_of(journal).is_gate_call(run_id):
+            way = report.ways_on(journal, run_id, "waiting")[-1]
+            raise SurefootError(f"run {run_id} is a call through the gate {info.agent}. {way}")
         named = report.command(journal, "resume", run_id, "app.py:agent")
         raise SurefootError(f"run {run_id} was started from Python, so name its agent, {info.agent}: {named}")
     launch = Launch.of(origin).changed(**here.origin if agent else {}, **flags)

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from surefoot.cli import output
 from surefoot.cli.narration import call_text, usage_text
 from surefoot.cli.output import Span
-from surefoot.core.events import FINAL_REASONS, Started
+from surefoot.core.events import FINAL_REASONS
 from surefoot.core.result import Request, Result
 from surefoot.journal.journal import Journal, store_of
 from surefoot.journal.yield_hint import yield_command
@@ -24,6 +24,13 @@ _QUESTIONS = {
     "result": "{} has already run. May the model see its result?",
     "output": "Release this answer?",
     "outcome": "Did {} take effect?",
+}
+# A call through a gate is a completed run whatever became of it, so these are shown in place of "completed".
+_CALL_ENDS = {
+    "refused": ("refused", "yellow"),
+    "skipped": ("not run", "yellow"),
+    "error": ("error", "red"),
+    "failed": ("failed", "red"),
 }
 _BUDGETS = ("steps", "tokens", "seconds", "usd")
 
@@ -46,7 +53,14 @@ def answer_text(value: Any) -> str:
     return json.dumps(to_jsonable_python(value), indent=2, ensure_ascii=False)
 
 
-def standing(status: str, reason: str) -> Span:
+def call_statuses(journal: Journal, *run_ids: str) -> dict[str, str | None]:
+    """How each run's call ended. None unless the run is a call through a gate."""
+    return {run: details.call_status for run, details in store_of(journal).listings.details(run_ids).items()}
+
+
+def standing(status: str, reason: str, call_status: str | None = None) -> Span:
+    if status == "completed" and call_status in _CALL_ENDS:
+        return _CALL_ENDS[call_status]
     told = status if reason in ("", "answer") else f"{status} ({reason})"
     return told, _STYLES.get(status, "yellow")
 
@@ -61,12 +75,6 @@ def knows_agent(journal: Journal, run_id: str) -> bool:
     return not {"agent", "workspace"}.isdisjoint(store_of(journal).origin(run_id) or ())
 
 
-def _is_gate_call(journal: Journal, run_id: str) -> bool:
-    store = store_of(journal)
-    first = store.records(store.id_of(run_id), until=1)
-    return any(isinstance(event, Started) and event.kind == "call" for _, _, event in first)
-
-
 def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> list[str]:
     """The commands that take a run further, a line each."""
     if status == "running" or reason in FINAL_REASONS:
@@ -76,11 +84,11 @@ def ways_on(journal: Journal, run_id: str, status: str, reason: str = "") -> lis
     resume = ["resume", run_id]
     way = "with"
     own = yield_command(journal, run_id)
-    if _is_gate_call(journal, run_id):
-        way, resume = (
-            "by making the call again (a running gateway goes on by itself), or with",
-            [*resume, "app.py:gate"],
+    if store_of(journal).is_gate_call(run_id):
+        way = (
+            "by making the call again (a running gateway goes on by itself), or name its Gate, if it has one"
         )
+        resume.append("app.py:gate")
     elif not (own or knows_agent(journal, run_id)):
         way, resume = "in the program that started it, or name its agent", [*resume, "app.py:agent"]
     if reason in _BUDGETS and not own:
@@ -149,7 +157,8 @@ def summarise(result: Result[Any], journal: Journal) -> None:
     for spans in account(result):
         output.note(*spans)
     totals = f": run {one_line(result.run_id)}, {usage_text(result.usage)}"
-    output.note(standing(result.status, result.reason), (totals, "dim"))
+    call_status = call_statuses(journal, result.run_id).get(result.run_id)
+    output.note(standing(result.status, result.reason, call_status), (totals, "dim"))
     for line in ways:
         output.note(line)
 

@@ -48,8 +48,15 @@ def runs(
         wanted = "waiting" if waiting else status and status.value
         found = opened.runs(status=wanted, agent=agent, scope=scope, search=search, limit=limit + 1)
         listed = found[:limit]
+        calls = report.call_statuses(opened, *(info.run_id for info in listed))
         if as_json:
-            output.print_json([asdict(info) | {"requests": opened.requests(info.run_id)} for info in listed])
+            output.print_json(
+                [
+                    asdict(info)
+                    | {"call_status": calls.get(info.run_id), "requests": opened.requests(info.run_id)}
+                    for info in listed
+                ]
+            )
         elif not listed:
             matching = " match" if any((wanted, agent, scope, search)) else ""
             output.note(f"No runs{matching} in {report.place(opened)}{'' if journal else _ELSEWHERE}.")
@@ -57,7 +64,7 @@ def runs(
             for info in listed:
                 _show_wait(opened, info)
         else:
-            _tabulate(listed)
+            _tabulate(listed, calls)
         if len(found) > limit:
             output.note((f"These are the newest {limit:,}; raise --limit for more.", "dim"))
 
@@ -118,7 +125,7 @@ def _heading(info: RunInfo) -> list[output.Span]:
     return [(f"run {one_line(info.run_id)}", "bold"), f": {about}, started {_when(info.created)}"]
 
 
-def _tabulate(listed: list[RunInfo]) -> None:
+def _tabulate(listed: list[RunInfo], calls: dict[str, str | None]) -> None:
     output.table(
         ("RUN", "STARTED", "AGENT", "STATUS", "STEPS", "COST", "TASK"),
         (
@@ -126,7 +133,7 @@ def _tabulate(listed: list[RunInfo]) -> None:
                 info.run_id,
                 _when(info.created),
                 info.agent,
-                report.standing(info.status, info.reason),
+                report.standing(info.status, info.reason, calls.get(info.run_id)),
                 str(info.usage.steps),
                 output.dollars(info.usage.usd),
                 info.task,
@@ -152,6 +159,7 @@ def _show_standing(journal: Journal, info: RunInfo) -> None:
             output.line(report.answer_text(result.output), "\n")
         for spans in report.account(result):
             output.line(*spans)
-    output.line(report.standing(info.status, info.reason), f": {usage_text(info.usage)}")
+    call_status = report.call_statuses(journal, info.run_id).get(info.run_id)
+    output.line(report.standing(info.status, info.reason, call_status), f": {usage_text(info.usage)}")
     for line in report.ways_on(journal, info.run_id, info.status, info.reason):
         output.line(line)
