@@ -13,6 +13,7 @@ from surefoot.core import events as e
 from surefoot.core.messages import Tokens
 from surefoot.core.reservation import SpendCap
 from surefoot.journal import spend
+from surefoot.journal.commits import QueuedWrite
 from surefoot.journal.journal import Journal, store_of
 from surefoot.journal.migrate import migrate
 from surefoot.journal.prune import prune
@@ -159,6 +160,23 @@ async def test_a_claim_that_is_cancelled_holds_nothing(journal):
     claiming.cancel()
     await asyncio.wait([claiming])
     assert claiming.cancelled() and not store.is_live("a") and journal.runs() == []
+
+
+async def test_a_claim_whose_write_outlasts_every_task_holds_nothing(journal, database, monkeypatch):
+    store, before, late = store_of(journal), asyncio.all_tasks(), asyncio.Queue()
+
+    def held_up(work):
+        late.put_nowait(work)
+        return QueuedWrite(work, False)
+
+    monkeypatch.setattr(database, "submit_brief", held_up)
+    claiming = asyncio.create_task(store.claim("a", agent="desk", scope=None, conversation="chat"))
+    enter = await late.get()
+    for task in asyncio.all_tasks() - before:  # As `asyncio.run` does when it ends.
+        task.cancel()
+    await asyncio.wait([claiming])
+    await database.submit(enter).wait()
+    assert not store.is_live("a") and journal.runs() == []
 
 
 async def test_many_runs_need_few_descriptors_and_threads(tmp_path):

@@ -73,6 +73,7 @@ class Claim:
     deferred: bool = False  # See `defer`.
     tells: bool = False  # The write that ends this call also notes that its caller was told.
     pid: int = field(default_factory=os.getpid)
+    _released: bool = field(default=False, init=False)
 
     @property
     def is_new(self) -> bool:
@@ -153,13 +154,19 @@ class Claim:
             pass  # A row with no events is harmless, and the error that led here matters more.
         finally:
             self.database.claims.discard(id(self))
-            for lock in self.locks:
+            self._released = True
+            locks, self.locks = self.locks, []
+            for lock in locks:
                 lock.release()
 
     def _lock(self, name: str, what: str, takeover: bool = False) -> None:
         if not (lock := self.database.lock(name, takeover=takeover)):
             raise RunBusy(f"{what} is being driven by another caller; wait for it to finish")
         self.locks.append(lock)
+        # A queued write outlasts a task that is cancelled. This check comes last, so it cannot miss `release`.
+        if self._released:
+            lock.release()
+            raise SurefootError(f"run {self.name} was given up before it was claimed")
 
     def enter(
         self,
