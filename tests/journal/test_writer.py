@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from surefoot import Agent, Policy, SurefootError, action, tool
+from surefoot import Agent, Policy, SurefootError, action, threads, tool
 from surefoot.core import events as e
 from surefoot.core.messages import Tokens
 from surefoot.core.reservation import SpendCap
@@ -177,6 +177,18 @@ async def test_a_claim_whose_write_outlasts_every_task_holds_nothing(journal, da
     await asyncio.wait([claiming])
     await database.submit(enter).wait()
     assert not store.is_live("a") and journal.runs() == []
+
+
+@pytest.mark.parametrize("hurried", [False, True])
+async def test_a_gathered_write_that_gets_no_thread_fails_and_does_not_wait_for_ever(monkeypatch, hurried):
+    def no_thread(job):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threads, "_on_a_thread", no_thread)
+    database = Journal(":memory:")._database  # Its first write needs a thread.
+    job = database.submit_brief(lambda transaction: None)
+    database.block_for(job) if hurried else await asyncio.sleep(0)
+    assert job.done and isinstance(job.error, RuntimeError)
 
 
 async def test_many_runs_need_few_descriptors_and_threads(tmp_path):

@@ -70,7 +70,7 @@ class Commits:
         """For a caller that is about to block a loop, or has left one: no write may be waiting for its turn."""
         for loop in list(self._gathered):
             if jobs := self._gathered.pop(loop, None) if _is_ours(loop) else None:
-                self.on_a_thread(transact, jobs, "")
+                self._hand_over(transact, jobs)
 
     def _commit_gathered(self, transact: Transact, loop: asyncio.AbstractEventLoop) -> None:
         jobs = self._gathered.pop(loop, [])
@@ -80,7 +80,16 @@ class Commits:
             blocked = [job for job in batch if isinstance(job.error, WouldBlock)]
             _finish([job for job in batch if not isinstance(job.error, WouldBlock)], loop)
             if blocked:
-                self.on_a_thread(transact, blocked, "")
+                self._hand_over(transact, blocked)
+
+    def _hand_over(self, transact: Transact, jobs: list[QueuedWrite[Any]]) -> None:
+        """`on_a_thread` for writes whose callers are waiting already, and hear of a failure only through them."""
+        try:
+            self.on_a_thread(transact, jobs, "")
+        except RuntimeError as error:  # The system has no thread to spare.
+            for job in jobs:
+                job.error = error
+            _finish(jobs)
 
     def _drain(self, transact: Transact, lane: Hashable) -> None:
         with self._guard:
