@@ -142,6 +142,9 @@ class SQLite(Database):
         self._require_own_process()
         if not writer.turn.acquire(wait):
             raise WouldBlock
+        if not wait and writer.in_transaction():  # The collector may unwind a dropped run in another's.
+            writer.turn.release()
+            raise WouldBlock
         try:
             if writer.ready_for != key or self._log_is_full:
                 if not wait:

@@ -45,6 +45,10 @@ class Connection(Reader):
     def lost(self) -> NoReturn:
         raise RolledBack(f"journal {self.path}: a fork interrupted a transaction, which changed nothing")
 
+    def in_transaction(self) -> bool:
+        with self.use:
+            return bool(self.raw and self.raw.in_transaction)
+
     def roll_back(self) -> None:
         with self.use:
             if self.raw and self.raw.in_transaction:

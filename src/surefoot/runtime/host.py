@@ -239,6 +239,8 @@ async def _drive_and_record(
                     "".join(traceback.format_tb(error.__traceback__)),
                 )
             ended = e.Ended("failed", "error", one_line(cause_of(error), 1000))
+        except GeneratorExit:  # From the collector, whose thread may hold the very lock that a write needs.
+            raise
         except BaseException as error:
             with suppress(SurefootError):  # What was paid for is kept, and the run can be resumed.
                 if isinstance(error, asyncio.CancelledError):
