@@ -14,7 +14,7 @@ from surefoot.errors import RunBusy, SurefootError
 from surefoot.journal import sqlite
 from surefoot.journal.database import FORMAT, WouldBlock
 from surefoot.journal.journal import Journal
-from tests.journal.drivers import add, begin, pay, take
+from tests.journal.drivers import add, begin, other_process, pay, take
 
 
 def with_a_run(path):
@@ -201,3 +201,30 @@ def test_the_log_is_only_ever_copied_off_the_loop_and_with_every_writer_shut_out
     add(run, e.Woke())
     assert shut_out == [True] and path.stat().st_size > 5_000_000
     assert (tmp_path / "runs.db-wal").stat().st_size < 5_000_000
+
+
+def test_two_journals_that_create_one_file_together_lose_no_commit(tmp_path, monkeypatch):
+    path, close, jobs = tmp_path / "runs.db", os.close, []
+
+    def insert(name):
+        return lambda transaction: transaction.execute("INSERT INTO tombstones VALUES (?, 1)", (name,))
+
+    def overtaken(descriptor):
+        monkeypatch.setattr(os, "close", close)
+        jobs.append(job := second._database.submit(insert("second")))
+        if job.unfinished.acquire(timeout=0.3):  # It gets no further, if all is well.
+            job.unfinished.release()
+        close(descriptor)
+
+    def seen_by_another_process():
+        code = "print(len(database.rows('SELECT name FROM tombstones'))); database.close()"
+        with other_process(str(path), code) as process:
+            return int(process.stdout.read())
+
+    with Journal(path) as first, Journal(path) as second:
+        monkeypatch.setattr(os, "close", overtaken)
+        first._database.transact(insert("first"))
+        jobs[0].result()
+        assert seen_by_another_process() == 2  # It removes the log as it leaves, unless our locks hold.
+        first._database.transact(insert("later"), durable=True)
+        assert seen_by_another_process() == 3

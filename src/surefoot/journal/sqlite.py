@@ -268,11 +268,7 @@ class SQLite(Database):
     def _prepare(self, key: bytes) -> None:
         """Before the first write: create or upgrade the journal, and begin its audit chain."""
         writer = self._writer
-        if self.path and not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileExistsError):  # SQLite gives its side files the mode of this one.
-                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-        writer.open()
+        writer.open(create=True)
         try:
             # Nothing is written before the file is known to be ours.
             if self._read_format(writer) < FORMAT:

@@ -29,7 +29,15 @@ class Connection(Reader):
         with _forking:
             _connections.add(self)
 
-    def open(self) -> None:
+    def open(self, *, create: bool = False) -> None:
+        if self.path and (create or not self.raw):
+            # Closing a descriptor drops all of a process's locks on the file, SQLite's included.
+            # So no connection opens while another thread is creating it.
+            with _forking:
+                if create and not self.path.exists():
+                    self.path.parent.mkdir(parents=True, exist_ok=True)
+                    with suppress(FileExistsError):  # SQLite gives its side files the mode of this one.
+                        os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
         with self.use:
             if not self.raw:
                 self.raw, self.aside = self.aside, None
