@@ -1,5 +1,9 @@
 """A journal across `fork`, each case in a process of its own."""
 
+import gc
+import threading
+
+from surefoot import Journal
 from tests.journal.drivers import other_process, pay, take
 
 CHILD = """
@@ -70,3 +74,12 @@ os.waitpid(pid, 0)
 """
     with other_process(str(tmp_path / "runs.db"), code) as process:
         assert "first use it after the fork" in process.stdout.read()
+
+
+def test_collecting_a_journal_does_not_wait_for_a_fork_which_may_be_waiting_for_that_thread():
+    journals = [Journal(":memory:")]
+    collector = threading.Thread(target=lambda: (journals.clear(), gc.collect()), daemon=True)
+    with journals[0]._database._writer.turn:  # As a fork holds it.
+        collector.start()
+        collector.join(30)
+        assert not collector.is_alive()

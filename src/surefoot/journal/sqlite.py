@@ -96,7 +96,8 @@ class SQLite(Database):
         self._commit_count, self._log_is_full = count(), False
         self._key = b""  # The audit key, as of the latest claim or the latest write that could wait.
         self._reset_threads()
-        weakref.finalize(self, _close, self._writer, self._readers)
+        # It must not wait for a fork, which may be waiting for the thread that the collector interrupted.
+        weakref.finalize(self, _close, self._writer, self._readers, wait=False)
         databases.add(self)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
@@ -348,10 +349,13 @@ def _upgrade(transaction: Transaction, format: int) -> None:
     transaction.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-def _close(writer: Connection, readers: list[Connection]) -> None:
+def _close(writer: Connection, readers: list[Connection], *, wait: bool = True) -> None:
     for connection in (*readers, writer) if writer.pid == os.getpid() else ():
-        with connection.turn:
-            connection.close()
+        if connection.turn.acquire(wait):
+            try:
+                connection.close()
+            finally:
+                connection.turn.release()
 
 
 def _code(error: sqlite3.Error) -> str:
