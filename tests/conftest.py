@@ -15,6 +15,8 @@ os.environ.update(
 )
 # Or numpy starts a thread for each core, which spins, and pydantic reads every package's metadata.
 os.environ.update(OPENBLAS_NUM_THREADS="1", PYDANTIC_DISABLE_PLUGINS="true")
+# Or libpq reads the environment for Kerberos on a pool's thread, which can crash while a test changes it.
+os.environ["PGGSSENCMODE"] = "disable"
 # Or each process that a test starts would compile the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 CLOUDS = ("AZURE_", "AWS_", "GOOGLE_CLOUD_", "CLOUD_ML_", "CLOUDSDK_", "VERTEX_")

@@ -14,8 +14,11 @@ import subprocess
 import tempfile
 import time
 import uuid
+import weakref
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -196,12 +199,37 @@ def postgres_server():
     return running(Postgres)
 
 
+@contextmanager
+def closing_journals():
+    """Closes each PostgreSQL journal that the block opens, even one with runs that were left locked as by a crash.
+
+    Such a journal's thread would otherwise reconnect every few seconds, all through the tests that follow.
+    """
+    from surefoot.journal.postgres import PostgreSQL
+
+    opened, init = [], PostgreSQL.__init__
+
+    def recorded(database, *args, **options):
+        init(database, *args, **options)
+        opened.append((weakref.ref(database), database._locks))
+
+    with mock.patch.object(PostgreSQL, "__init__", recorded):
+        yield
+    for reference, locks in opened:
+        with locks._turn:
+            locks._held.clear()
+            locks.close()
+        if database := reference():
+            database.close()
+
+
 @pytest.fixture
 def postgres_url():
     """An empty database. Left behind, it would cost a vacuum each minute, and a replay after each crash."""
     server = running(Postgres)
     url = server.new_database()
-    yield url
+    with closing_journals():
+        yield url
     sql(server.url(), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
