@@ -45,6 +45,21 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Garbage is collected between tests. Within one, call `gc.collect()` at the place that you mean to test.
+
+    Otherwise the finalizers of earlier tests run at a random place in this one. If that is deep in a parser that
+    is about to refuse nested input, they find no stack left, and pytest fails this test for it.
+    """
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)  # Unlike `gc.disable`, this outlasts the code under test calling `gc.enable`.
+    try:
+        return (yield)
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch):
     for name in list(os.environ):
