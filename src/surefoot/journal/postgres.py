@@ -7,9 +7,9 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -19,31 +19,25 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 from surefoot import secrets
 from surefoot.errors import SurefootError
 from surefoot.journal import audit, schema
-from surefoot.journal.advisory import AdvisoryLocks, key_of
+from surefoot.journal.advisory import AdvisoryLocks
 from surefoot.journal.database import FORMAT, Database, Lock
-from surefoot.journal.transaction import (
-    SETTINGS,
-    Reader,
-    RolledBack,
-    Row,
-    Settings,
-    Transaction,
-    WouldBlock,
-    settings_from,
+from surefoot.journal.postgres_batch import (
+    BatchedTransaction,
+    Connection,
+    Cursor,
+    Statement,
+    next_result,
+    send,
 )
+from surefoot.journal.transaction import Reader, RolledBack, Row, Transaction, WouldBlock
 from surefoot.journal.upgrade import upgrade
-from surefoot.text import one_line, well_formed
+from surefoot.text import one_line
 
 POOL = 8  # Connections for a process, however many runs it drives. Its locks take one more.
 PATIENCE = 30.0  # Seconds to wait for another writer, or for a server that was there a moment ago.
 STALL = 10.0  # Seconds that a frozen process may hold a transaction open, and so hold up the others.
 OLDEST_SERVER = 14
 
-Connection = psycopg.Connection[Row]
-Cursor = psycopg.Cursor[Row]
-Statement = tuple[str, Sequence[Any]]
-
-_HELD = 200  # Statements in one message.
 _ALL_OF_UNICODE = ("UTF8", "SQL_ASCII")  # The second stores whatever bytes it is given.
 _DEFAULTS = {
     "application_name": "surefoot",
@@ -63,69 +57,6 @@ _FIXES = {
 
 # The pool warns of each connection that it replaces. A failure that matters is raised as a SurefootError.
 logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
-
-
-class _Transaction(Transaction):
-    """Statements whose results nobody waits for are held back, and sent in one message with the next query."""
-
-    def __init__(self, connect: Callable[[list[Statement]], Cursor], *, read_settings: bool = True) -> None:
-        self.changes = []
-        self._connect, self._read_settings = connect, read_settings
-        self._cursor: Cursor | None = None
-        self._held: list[Statement] = []
-        self._ahead: list[Statement] = []  # Queries to send after the next statement,
-        self._read_ahead: dict[Row, list[Row]] = {}  # and then their results.
-        self._excluded: set[str] = set()
-
-    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        if (rows := self._read_ahead.pop((sql, *parameters), None) if self._read_ahead else None) is not None:
-            return rows
-        return self._send(sql, parameters)[0]
-
-    def read_ahead(self, sql: str, parameters: Sequence[Any]) -> None:
-        self._ahead.append((sql, parameters))
-
-    def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
-        return self._send(sql, parameters)[1]
-
-    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
-        if len(self._held) < _HELD:
-            self._held.append((sql, parameters))
-        else:
-            self._send(sql, parameters)
-
-    def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        for row in rows:
-            self.execute(sql, row)
-
-    def exclude(self, name: str) -> None:
-        if name not in self._excluded:
-            self._excluded.add(name)
-            self.execute("SELECT pg_advisory_xact_lock(?::bigint)", [key_of(f"exclude:{name}")])
-            self._settings = None  # Whoever had the lock may have added to them.
-
-    def settings(self) -> Settings:
-        if not self._settings and self._read_settings:
-            self._send("SELECT", ())
-        return super().settings()
-
-    def _send(self, sql: str, parameters: Sequence[Any]) -> tuple[list[Row], int]:
-        statements, skipped = [*self._held, (sql, parameters), *self._ahead], len(self._held)
-        ahead, self._held, self._ahead = self._ahead, [], []
-        # The settings are read last, so that they are no older than the locks which these statements take.
-        if with_settings := self._read_settings and not self._settings:
-            statements.append((SETTINGS, ()))
-        if self._cursor:
-            cursor = _execute(self._cursor.connection, statements)
-        else:
-            cursor = self._cursor = self._connect([(_begin(), ()), *statements])
-            skipped += 2
-        result = _result(cursor, skipped)
-        # A result that was not asked for by the next message is dropped, so none is ever stale.
-        self._read_ahead = {(query, *values): _result(cursor, 1)[0] for query, values in ahead}
-        if with_settings:
-            self._settings = settings_from(tuple(_result(cursor, 1)[0]))
-        return result
 
 
 class PostgreSQL(Database):
@@ -201,7 +132,9 @@ class PostgreSQL(Database):
         with self._explained(), ExitStack() as pooled:
             if self._ready_for != key:
                 self._prepare(key)
-            transaction = _Transaction(lambda message: pooled.enter_context(self._begun(message)))
+            transaction = BatchedTransaction(
+                _begin(), lambda message: pooled.enter_context(self._begun(message))
+            )
             yield transaction
             audit.extend(transaction, key, self.name)
             transaction.settings()  # So the commit is never in the first message, which may be sent again.
@@ -209,7 +142,7 @@ class PostgreSQL(Database):
 
     def _rows(self, sql: str, parameters: Sequence[Any]) -> list[Row]:
         with self._begun([(f"SELECT {_local_settings()}", ()), (sql, parameters)]) as cursor:
-            return _result(cursor, 1)[0]
+            return next_result(cursor, 1)[0]
 
     def lock(self, name: str, *, takeover: bool = False) -> Lock | None:
         with self._explained():
@@ -244,7 +177,7 @@ class PostgreSQL(Database):
                 raise
             try:
                 try:
-                    cursor = _execute(connection, message)
+                    cursor = send(connection, message)
                 except psycopg.Error:
                     if connection.broken and time.monotonic() < deadline:
                         continue
@@ -295,7 +228,7 @@ class PostgreSQL(Database):
                         " could be lost; create a database with ENCODING 'UTF8', and move any runs there with"
                         " surefoot migrate"
                     )
-                transaction = _Transaction(partial(_execute, connection), read_settings=False)
+                transaction = BatchedTransaction(_begin(), partial(send, connection), read_settings=False)
                 transaction.exclude("schema")
                 transaction.change("SET LOCAL idle_in_transaction_session_timeout = 0")
                 if (format := self._read_format(connection)) < FORMAT:
@@ -381,39 +314,14 @@ def _local_settings() -> str:
     return f"set_config('search_path', 'surefoot', true), set_config('lock_timeout', '{round(PATIENCE * 1000)}', true)"
 
 
-def _begin() -> str:
-    # A stricter level would read the ledger as it stood before `exclude` let us in.
-    return (
-        f"BEGIN ISOLATION LEVEL READ COMMITTED;SELECT {_local_settings()},"
+def _begin() -> list[Statement]:
+    settings = (
+        f"SELECT {_local_settings()},"
         f" set_config('idle_in_transaction_session_timeout', '{round(STALL * 1000)}', true),"
         " set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)"
     )
-
-
-def _execute(connection: Connection, statements: Sequence[Statement]) -> Cursor:
-    """Send the statements as one message."""
-    cursor = psycopg.ClientCursor(connection)
-    return cursor.execute(";".join(_bound(cursor, *statement) for statement in statements))
-
-
-def _bound(cursor: psycopg.ClientCursor[Row], sql: str, parameters: Sequence[Any]) -> str:
-    if not parameters:
-        return sql
-    values = [well_formed(value) if type(value) is str else value for value in parameters]
-    return cursor.mogrify(_translated(sql), values)
-
-
-@lru_cache(256)
-def _translated(sql: str) -> str:
-    return sql.replace("%", "%%").replace("?", "%s")
-
-
-def _result(cursor: Cursor, skipped: int) -> tuple[list[Row], int]:
-    """The rows and the count of the result that comes after `skipped` others."""
-    for _ in range(skipped):
-        cursor.nextset()
-    has_rows = cursor.pgresult is not None and cursor.pgresult.nfields
-    return cursor.fetchall() if has_rows else [], cursor.rowcount
+    # A stricter level would read the ledger as it stood before `exclude` let us in.
+    return [("BEGIN ISOLATION LEVEL READ COMMITTED", ()), (settings, ())]
 
 
 class _Snapshot(Reader):
@@ -421,4 +329,4 @@ class _Snapshot(Reader):
         self._connection = connection
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return _execute(self._connection, [(sql, parameters)]).fetchall()
+        return send(self._connection, [(sql, parameters)]).fetchall()
