@@ -41,10 +41,12 @@ def test_the_commands_show_no_call_as_completed_that_was_not_done(tmp_path, desk
 
     rows = {row.split()[0]: row.split()[4] for row in cli("runs", *journal).out.splitlines()[1:]}
     stored = {run["run_id"]: run["call_status"] for run in json.loads(cli("runs", "--json", *journal).out)}
-    for outcome, word in ((paid, "completed"), (invalid, "error"), (rejected, "refused")):
+    for outcome, word, status in ((paid, "completed", 0), (invalid, "error", 1), (rejected, "refused", 3)):
         assert rows[outcome.run_id] == word and stored[outcome.run_id] == word.replace("completed", "ok")
         assert cli("show", outcome.run_id, *journal).out.splitlines()[-1].startswith(f"{word}: ")
-        assert f"{word}: run {outcome.run_id}" in cli("resume", outcome.run_id, *journal).err
+        resumed = cli("resume", outcome.run_id, *journal)
+        assert f"{word}: run {outcome.run_id}" in resumed.err and resumed.status == status
+        assert cli("resume", outcome.run_id, "--json", *journal).status == status
 
 
 def test_the_commands_show_an_action_as_completed_though_its_result_was_withheld(tmp_path, cli):  # noqa: F811

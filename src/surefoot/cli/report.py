@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from surefoot.cli import output
 from surefoot.cli.narration import call_text, usage_text
-from surefoot.cli.output import Span
+from surefoot.cli.output import Span, Status
 from surefoot.core.events import FINAL_REASONS
 from surefoot.core.result import Request, Result
 from surefoot.journal.journal import Journal, store_of
@@ -25,12 +25,12 @@ _QUESTIONS = {
     "output": "Release this answer?",
     "outcome": "Did {} take effect?",
 }
-# A call through a gate is a completed run whatever became of it, so these are shown in place of "completed".
+# A call through a gate is a completed run whatever became of it. These replace "completed" and its exit status.
 _CALL_ENDS = {
-    "refused": ("refused", "yellow"),
-    "skipped": ("not run", "yellow"),
-    "error": ("error", "red"),
-    "failed": ("failed", "red"),
+    "refused": (("refused", "yellow"), Status.STOPPED),
+    "skipped": (("not run", "yellow"), Status.STOPPED),
+    "error": (("error", "red"), Status.FAILED),
+    "failed": (("failed", "red"), Status.FAILED),
 }
 _BUDGETS = ("steps", "tokens", "seconds", "usd")
 
@@ -58,9 +58,13 @@ def call_statuses(journal: Journal, *run_ids: str) -> dict[str, str | None]:
     return {run: details.call_status for run, details in store_of(journal).listings.details(run_ids).items()}
 
 
+def call_status_of(journal: Journal, run_id: str) -> str | None:
+    return call_statuses(journal, run_id).get(run_id)
+
+
 def standing(status: str, reason: str, call_status: str | None = None) -> Span:
     if status == "completed" and call_status in _CALL_ENDS:
-        return _CALL_ENDS[call_status]
+        return _CALL_ENDS[call_status][0]
     told = status if reason in ("", "answer") else f"{status} ({reason})"
     return told, _STYLES.get(status, "yellow")
 
@@ -157,7 +161,7 @@ def summarise(result: Result[Any], journal: Journal) -> None:
     for spans in account(result):
         output.note(*spans)
     totals = f": run {one_line(result.run_id)}, {usage_text(result.usage)}"
-    call_status = call_statuses(journal, result.run_id).get(result.run_id)
+    call_status = call_status_of(journal, result.run_id)
     output.note(standing(result.status, result.reason, call_status), (totals, "dim"))
     for line in ways:
         output.note(line)
@@ -175,4 +179,6 @@ def present(result: Result[Any], journal: Journal, *, as_json: bool = False) -> 
 def finish(result: Result[Any], journal: Journal, *, as_json: bool = False) -> NoReturn:
     """Present the result, and exit with its status."""
     present(result, journal, as_json=as_json)
-    raise typer.Exit(output.Status[result.status.upper()])
+    if result.status == "completed" and (call_status := call_status_of(journal, result.run_id)) in _CALL_ENDS:
+        raise typer.Exit(_CALL_ENDS[call_status][1])
+    raise typer.Exit(Status[result.status.upper()])

@@ -159,7 +159,7 @@ def _show_standing(journal: Journal, info: RunInfo) -> None:
             output.line(report.answer_text(result.output), "\n")
         for spans in report.account(result):
             output.line(*spans)
-    call_status = report.call_statuses(journal, info.run_id).get(info.run_id)
+    call_status = report.call_status_of(journal, info.run_id)
     output.line(report.standing(info.status, info.reason, call_status), f": {usage_text(info.usage)}")
     for line in report.ways_on(journal, info.run_id, info.status, info.reason):
         output.line(line)
