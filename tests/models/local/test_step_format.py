@@ -551,3 +551,10 @@ async def test_it_thinks_again_before_it_reads_only_to_confirm_a_success(failed,
     decoder.thinks = " now I look to confirm it."
     step = await desk(*called("send", "Sent", is_error=failed)).decode(decoder)
     assert (step.answer == "Sent.") == doubted
+
+
+async def test_a_doubt_about_answering_does_not_give_back_an_action_that_was_taken_away():
+    decoder = ScriptedDecoder(("send", {"order_id": "A-9"}), ("reply", None), ("look", {}))
+    step = await desk(User("Current state from door: open")).decode(decoder)
+    assert "not been told the order_id" in step.thought and "a reply changes nothing" in step.thought
+    assert [offered(grammar) for grammar in decoder.grammars[1:]] == [["look", "find", "reply"]] * 2

@@ -132,7 +132,10 @@ class StepFormat:
                 return step
             step = without_guessed_paths(step, prompt, menu)
             if not step.tool and before_answering:
-                offer = before_answering.pop(0)
+                again = before_answering.pop(0)
+                # It may give back a read that an earlier doubt took away, but never an action.
+                left = [tool for tool in again.tools if tool in offer.tools or menu.is_read(tool.name)]
+                offer = replace(again, tools=left)
             elif step.tool and (doubt := await self._doubt_about(step, raised, decoder)):
                 raised.append(doubt)
                 # What an earlier doubt took away stays away.
