@@ -558,3 +558,23 @@ async def test_a_doubt_about_answering_does_not_give_back_an_action_that_was_tak
     step = await desk(User("Current state from door: open")).decode(decoder)
     assert "not been told the order_id" in step.thought and "a reply changes nothing" in step.thought
     assert [offered(grammar) for grammar in decoder.grammars[1:]] == [["look", "find", "reply"]] * 2
+
+
+async def test_a_handoff_is_not_taken_for_an_action_that_confirms_anything():
+    @tool
+    def look() -> str:
+        return "Calm."
+
+    class Recording(ScriptedModel):
+        async def reply(self, prompt, on_text):
+            decoder = ScriptedDecoder(*[("look", {})] * 2)
+            decoder.thinks = " now I look to verify the claim."
+            thoughts.append((await StepFormat(prompt).decode(decoder)).thought)
+            return await super().reply(prompt, on_text)
+
+    thoughts = []
+    refunds = Agent(Recording(lambda prompt: "Done."), name="refunds", tools=[look])
+    await Agent(ScriptedModel([call("transfer_to_refunds")]), handoffs=[refunds], journal=":memory:").run(
+        "Go."
+    )
+    assert len(thoughts) == 1 and "confirmed it already" not in thoughts[0]

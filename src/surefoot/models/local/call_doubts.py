@@ -34,7 +34,7 @@ def doubts_about_call(step: Step, prompt: Prompt, menu: Menu) -> list[Doubt]:
         repeats and _has_no_tool(made, menu),
         repeats,
         _overlooks_a_field(tool, step, made, menu),
-        _checks_a_success(tool, step, made, menu),
+        _checks_a_success(tool, step, made, prompt, menu),
         _makes_up_an_id(tool, arguments, made, prompt, menu),
     ]
     if not menu.is_read(tool.name):
@@ -92,9 +92,13 @@ def _overlooks_a_field(tool: ToolSpec, step: Step, made: Sequence[Made], menu: M
     return None
 
 
-def _checks_a_success(tool: ToolSpec, step: Step, made: Sequence[Made], menu: Menu) -> Doubt | None:
+def _checks_a_success(
+    tool: ToolSpec, step: Step, made: Sequence[Made], prompt: Prompt, menu: Menu
+) -> Doubt | None:
     """It reads only to confirm an action that has just succeeded, and then goes on reading."""
-    has_acted = made and not menu.is_read(made[0].tool) and not made[0].result.is_error
+    # A handoff is not among these, since it was a tool of the agent before.
+    actions = {other.name for other in prompt.tools if not menu.is_read(other.name)}
+    has_acted = made and made[0].tool in actions and not made[0].result.is_error
     if not has_acted or not menu.is_read(tool.name) or not _PLAN_TO_CONFIRM.search(step.thought):
         return None
     return Doubt([f"But the result of {made[0].tool} has confirmed it already, so I"], menu.reads)
