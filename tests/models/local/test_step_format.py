@@ -578,3 +578,9 @@ async def test_a_handoff_is_not_taken_for_an_action_that_confirms_anything():
         "Go."
     )
     assert len(thoughts) == 1 and "confirmed it already" not in thoughts[0]
+
+
+async def test_a_question_that_begins_like_perceived_state_is_not_pushed_towards_an_action():
+    decoder = ScriptedDecoder(*[("reply", {"text": "Open."})] * 2)
+    step = await desk(User("Current state from the door sensor, please?")).decode(decoder)
+    assert step.thought == "The user wants x. First I x."

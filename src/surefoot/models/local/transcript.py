@@ -16,6 +16,7 @@ from surefoot.text import one_line, well_formed
 THOUGHT = "Thought:"
 
 _INSIDE_A_TAG = re.compile(r"(?<=<)(?=/?\w+>)")
+_STATE = re.compile(r"Current state from \S+: ")
 _EMPTY = ("", "[]", "{}", "null", "No matches.")  # The last is what `search_files` says.
 
 
@@ -82,7 +83,7 @@ def turns(
 
 def ends_with_state(prompt: Prompt) -> bool:
     """Whether the latest message is what a `perceive` tool returned."""
-    return prompt.messages[-1].text.startswith("Current state from ")
+    return bool(_STATE.match(prompt.messages[-1].text))
 
 
 def calls_of_this_turn(prompt: Prompt) -> list[Made]:
