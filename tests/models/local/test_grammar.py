@@ -81,6 +81,7 @@ async def test_other_shapes_of_schema(tiny, schema):
     [
         record(a=True, b=False),
         {"$ref": "#"},
+        {"allOf": [{"$ref": "#"}, True]},
         {"anyOf": [record(a={"type": "null"}), record(b=True)]},
         record(a={"enum": []}),
         record(a={"enum": ["", "\0", "\u2028", "\ud800", "<|im_end|>", "x" * 3000]}),
@@ -130,3 +131,10 @@ async def test_a_capable_model_thinks_and_then_calls_or_answers(monkeypatch):
     answer = await capable.reply(Prompt(instructions="", messages=history, max_output=200), streamed.append)
     assert answer.thought and answer.text and not answer.calls
     assert "".join(streamed) == answer.text
+
+
+async def test_every_part_of_all_of_counts_wherever_it_is_defined(tiny):
+    shared = {name: record(**{name: {"type": "null"}}) for name in "abc"}
+    shared["d"] = {"allOf": [{"$ref": "#/$defs/b"}, {"$ref": "#/$defs/c"}]}
+    schema = {"allOf": [{"$ref": "#/$defs/a"}, {"$ref": "#/$defs/d"}], "$defs": shared}
+    assert json.loads(await arguments(tiny, schema)) == {"a": None, "b": None, "c": None}

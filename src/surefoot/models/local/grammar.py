@@ -7,7 +7,7 @@ the single values that have a pattern, a format or a range.
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -97,8 +97,8 @@ class Rules:
             # One that leads nowhere allows every value: validation has the last word.
             target = resolve_ref(self._root, schema["$ref"]) or {}
             return self._value(_merged(target, _without(schema, "$ref")))
-        if parts := schema.get("allOf"):
-            return self._value(_merged(_without(schema, "allOf"), *parts))
+        if schema.get("allOf"):
+            return self._value(_merged(*self._parts(schema, set())))
         for keyword in ("anyOf", "oneOf"):
             if options := schema.get(keyword):
                 # A Decimal is a number, or a string that only a look-ahead describes: offer the number.
@@ -106,6 +106,17 @@ class Rules:
                 return either([self._value(_merged(_without(schema, keyword), one)) for one in options])
         kinds = schema.get("type") or ("object" if "properties" in schema else _TYPES)
         return either([self._typed(kind, schema) for kind in ([kinds] if isinstance(kinds, str) else kinds)])
+
+    def _parts(self, schema: Schema | bool, followed: set[str]) -> Iterator[Schema]:
+        """It and all that it includes. Merged as they stand, only the last `$ref` or `allOf` would count."""
+        if isinstance(schema, bool):
+            return
+        if (reference := schema.get("$ref")) and reference not in followed:
+            followed.add(reference)
+            yield from self._parts(resolve_ref(self._root, reference) or {}, followed)
+        yield _without(_without(schema, "$ref"), "allOf")
+        for part in schema.get("allOf", ()):
+            yield from self._parts(part, followed)
 
     def _typed(self, kind: str, schema: Schema) -> str:
         if kind == "object":
