@@ -14,13 +14,14 @@ from surefoot.models.local.doubts import ID_VALUE, MOST_WORDS, Doubt, figures_in
 from surefoot.models.local.menu import Menu, listed_values
 from surefoot.models.local.signatures import signature
 from surefoot.models.local.transcript import Made, Step, calls_of_this_turn, parsed, told
-from surefoot.text import one_line
 
 _ID_NAME = re.compile(r"(?:^|_)(?i:ids?)$|[a-z]I[dD]s?$")
 _UNIT = re.compile(r"\b(?:milli)?(?:seconds|minutes|hours|days|weeks|cents|bytes|grams|meters|metres)\b")
 _PLAN_TO_LOOK = re.compile(r"First I (?:need to )?(?:look up|check) (?![^.]*\btools?\b)[^.]*\.$")
 _PLAN_TO_CONFIRM = re.compile(r" So [^.]* to (?:confirm|verify)[^.]*\.$")
 _REPEATED = "But I have that result already"
+_OVERLOOKED = "But the result already gives"
+_ONE_WORD = re.compile(r"[!-~]{1,80}")  # Such as a number, a code or an address.
 
 
 def doubts_about_call(step: Step, prompt: Prompt, menu: Menu) -> list[Doubt]:
@@ -81,14 +82,15 @@ def _overlooks_a_field(tool: ToolSpec, step: Step, made: Sequence[Made], menu: M
     if not made or made[0].tool != tool.name or not menu.is_read(tool.name):
         return None
     latest = made[0]
-    plan = set(re.findall(r"\w+", latest.thought.partition(" So ")[2].casefold()))
+    plan = set(re.findall(r"\w+", latest.thought.partition(" So ")[2].casefold())) - {"now", "i"}
     record = (
         parsed(latest.result.text.removeprefix("[").removesuffix("]")) or {}
     )  # Alone, or in a list of one.
     for key, value in record.items():
         if key.casefold() in plan and isinstance(value, str) and value not in step.thought:
-            found = f"{key} of {latest.subject}, which is {one_line(value, 80)}"
-            return Doubt([f"But the result already gives the {found}, so I"], menu.tools)
+            # The model would take a quoted sentence for a thought of its own, whoever wrote it.
+            quoted = f", which is {value}" if _ONE_WORD.fullmatch(value) else ""
+            return Doubt([f"{_OVERLOOKED} the {key} of {latest.subject}{quoted}, so I"], menu.tools)
     return None
 
 
@@ -161,8 +163,8 @@ def _acts_before_looking(step: Step, menu: Menu) -> Doubt | None:
 
 
 def _acts_unasked(tool: ToolSpec, step: Step, menu: Menu) -> Doubt | None:
-    """Told not to repeat a call, it takes whichever action is left."""
-    if _REPEATED not in step.thought:
+    """Told that it has a result already, it takes whichever action is left."""
+    if _REPEATED not in step.thought and _OVERLOOKED not in step.thought:
         return None
     question = f"Is {tool.name} what the user asked for?"
     return Doubt([f"But the user did not ask for {tool.name}, so I"], menu.reads, unless=question)
