@@ -100,6 +100,19 @@ def test_from_run_prints_a_case_or_adds_it_to_a_file_as_that_was_saved(cli):
     assert cli("eval", "app.py", "cases.toml", "--json").json["scores"][0]["passed"] == 2
 
 
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        (["cases.toml", "app.py:agent"], "the agent comes first"),
+        (["--from-run", "r", "--json"], "leave out --json"),
+        (["app.py", ".", "--from-run", "r"], "name a file in that folder"),
+    ],
+)
+def test_a_command_that_is_put_together_wrongly_says_how_to_mend_it(cli, arguments, fix):
+    ran = cli("eval", *arguments)
+    assert ran.status == 2 and fix in ran.err
+
+
 def test_a_printed_case_is_valid_toml_whatever_characters_the_run_held(cli):
     task = "dee\x85\x9b\u202e\x7f\tend"
     cli("run", "app.py:agent", task, "--run-id", "r")

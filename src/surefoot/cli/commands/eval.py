@@ -81,7 +81,11 @@ def evaluate(
     from surefoot import evals
     from surefoot.cli import eval_view
 
+    if agent and cases and agent.lower().endswith(".toml"):
+        raise typer.BadParameter("the agent comes first, as in: surefoot eval app.py:agent cases.toml")
     if from_run is not None:
+        if as_json:
+            raise typer.BadParameter("--from-run writes a case, which is TOML; leave out --json")
         return _write_case(from_run, agent, cases, journal)
     if agent is None or cases is None:
         raise typer.BadParameter("give an agent and its cases, as in: surefoot eval app.py:agent cases.toml")
@@ -154,6 +158,8 @@ def _write_case(run_id: str, agent: str | None, cases: str | None, url: str | No
 
     if agent and cases is None and agent.lower().endswith(".toml"):
         agent, cases = None, agent
+    if cases and os.path.isdir(cases):
+        raise typer.BadParameter("--from-run adds a case to one file; name a file in that folder")
     with loading.load(agent).journal if agent and not url else existing_journal(url) as journal:
         text = case_from_run(journal, run_id)
     if cases is None:
