@@ -6,9 +6,32 @@ import gc
 import pytest
 
 from surefoot import Gate, Journal, Policy, action, tool
+from surefoot.journal import locks
+
+pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def dropped(journal):
+    """Close the loop in the middle of an action. Returns a function that has the run collected."""
+    loop = asyncio.new_event_loop()
+
+    @action
+    async def pay() -> None:
+        loop.stop()
+        await loop.create_future()
+
+    gate = Gate(tools=[pay], policy=Policy.parse("[actions.pay]"), journal=journal)
+    tasks = [loop.create_task(gate.call("pay", {}, conversation="chat"))]
+    loop.run_forever()
+    loop.close()
+    return lambda: tasks and (tasks.clear(), gc.collect())
+
+
+def call_first(monkeypatch, collect, owner, name):
+    function = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: (collect(), function(*args))[1])
+
+
 @pytest.mark.parametrize("kind", [tool, action])
 def test_collecting_a_dropped_run_neither_waits_for_nor_undoes_the_transaction_under_way(monkeypatch, kind):
     loop, journal, waits = asyncio.new_event_loop(), Journal(":memory:"), []
@@ -34,3 +57,19 @@ def test_collecting_a_dropped_run_neither_waits_for_nor_undoes_the_transaction_u
         transaction.execute("INSERT INTO tombstones VALUES ('after', 1)")
     assert sorted(database.rows("SELECT name FROM tombstones")) == [("after",), ("before",)]
     assert not waits and not database.claims
+
+
+@pytest.mark.parametrize("place", [(locks, "_set"), (locks.FileLocks, "_close_if_unused")])
+@pytest.mark.parametrize("taking", [True, False])
+def test_a_file_lock_is_taken_and_released_while_a_dropped_run_releases_the_others(
+    tmp_path, monkeypatch, place, taking
+):
+    journal = Journal(tmp_path / "runs.db")
+    collect, database = dropped(journal), journal._database
+    if taking:
+        call_first(monkeypatch, collect, *place)
+    lock = database.lock("other")
+    assert database.is_locked("other")
+    call_first(monkeypatch, collect, *place)
+    lock.release()
+    assert not database.claims and database._locks._folder not in locks._files

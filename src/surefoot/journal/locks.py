@@ -32,7 +32,9 @@ class _File:
 
 
 _files: dict[str, _File] = {}  # By folder, for as long as a lock there is held.
+# While a thread holds this, the collector may make it release the locks of a run whose loop was closed.
 _guard = threading.RLock()
+_locking: list[str] = []  # The folders in which a lock is being taken. Their files must stay open.
 
 
 class FileLocks:
@@ -49,13 +51,15 @@ class FileLocks:
         mark = digest(name)
         byte = int(mark[:15], 16)
         with _guard:
-            file = self._file()
+            _locking.append(self._folder)
             try:
+                file = self._file()
                 if byte in file.held or self._held_by_format_1(mark) or not _set(file.descriptor, byte, True):
                     return None
                 file.held.add(byte)
             finally:
-                self._close_if_unused(file)
+                _locking.pop()
+                self._close_if_unused()
         return Held(partial(self._unlock, file, byte))
 
     def is_locked(self, name: str) -> bool:
@@ -68,9 +72,11 @@ class FileLocks:
 
     def _unlock(self, file: _File, byte: int) -> None:
         with _guard:
-            file.held.remove(byte)
-            _set(file.descriptor, byte, False)
-            self._close_if_unused(file)
+            try:
+                _set(file.descriptor, byte, False)  # While the byte still keeps the file open.
+            finally:
+                file.held.remove(byte)
+            self._close_if_unused()
 
     def _file(self) -> _File:
         while self._folder not in _files:
@@ -80,9 +86,10 @@ class FileLocks:
                 os.makedirs(self._folder, mode=0o700, exist_ok=True)
         return _files[self._folder]
 
-    def _close_if_unused(self, file: _File) -> None:
-        if not file.held:
-            os.close(_files.pop(self._folder).descriptor)
+    def _close_if_unused(self) -> None:
+        file = _files.get(self._folder)
+        if file and not file.held and self._folder not in _locking and _files.pop(self._folder, None):
+            os.close(file.descriptor)
 
     def _held_by_format_1(self, mark: str) -> bool:
         """Surefoot 0.1.0 locks a file for each name, and may still be in the middle of an action."""
