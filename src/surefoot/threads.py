@@ -27,7 +27,8 @@ class Pool:
     """Runs jobs in order, on daemon threads. In an executor, hung calls would block the program's exit."""
 
     def __init__(self, size: int) -> None:
-        self._size, self._guard = size, threading.Lock()
+        # Reentrant, since the collector may interrupt `start` to unwind a run, whose release is another job.
+        self._size, self._guard = size, threading.RLock()
         self._waiting: deque[Job] = deque()
         self._began: dict[object, float] = {}  # When each thread that counts towards `size` began its job.
 

@@ -2,13 +2,20 @@
 
 import asyncio
 import gc
+import threading
 
 import pytest
 
-from surefoot import Gate, Journal, Policy, action, tool
+from surefoot import Gate, Journal, Policy, action, threads, tool
 from surefoot.journal import locks
+from tests.services import postgres_url, until  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+
+
+@pytest.fixture
+def shared(request):
+    return Journal(request.getfixturevalue("postgres_url"))
 
 
 def dropped(journal):
@@ -73,3 +80,17 @@ def test_a_file_lock_is_taken_and_released_while_a_dropped_run_releases_the_othe
     call_first(monkeypatch, collect, *place)
     lock.release()
     assert not database.claims and database._locks._folder not in locks._files
+
+
+@pytest.mark.parametrize("writing", [True, False])
+def test_a_job_gets_its_thread_while_a_dropped_run_is_collected(shared, monkeypatch, writing):
+    collect, database, done = dropped(shared), shared._database, threading.Event()
+
+    async def start():
+        await (database.submit(lambda transaction: None).wait() if writing else database.in_thread(int))
+        done.set()
+
+    call_first(monkeypatch, collect, threads, "_on_a_thread")
+    threading.Thread(target=asyncio.run, args=[start()], daemon=True).start()
+    assert done.wait(30)
+    until(lambda: not database._locks._held)

@@ -1,5 +1,6 @@
 """A driver's side of the journal: claiming a run, reading its events and appending to them."""
 
+import asyncio
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -72,6 +73,7 @@ class Claim:
     count: int = 0  # Events so far.
     deferred: bool = False  # See `defer`.
     tells: bool = False  # The write that ends this call also notes that its caller was told.
+    loop: asyncio.AbstractEventLoop | None = None  # The one that drives the run.
     pid: int = field(default_factory=os.getpid)
     _released: bool = field(default=False, init=False)
 

@@ -126,6 +126,7 @@ class Store:
         it is not held at all, and other runs of it may go on beside this one. `defer` allows `Claim.defer`.
         """
         claim = Claim(self._database, name, agent=agent, scope=scope, conversation=conversation)
+        claim.loop = asyncio.get_running_loop()
         is_ready = self._database.is_ready()  # For every claim, since SQLite also reads the audit key here.
         if is_ready and defer:
             claim.defer()

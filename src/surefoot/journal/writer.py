@@ -183,6 +183,9 @@ class RunWriter:
         return Batch(tuple(self._queue), usage, last, dict(self._contents), durable, asking)
 
     def _send(self, batch: Batch, brief: bool = False) -> QueuedWrite[Written]:
+        if self.claim.loop and self.claim.loop.is_closed():
+            # The collector is unwinding the run, on a thread that may hold the lock of the queue of writes.
+            raise SurefootError(f"run {self.claim.name} lost its event loop; resume it on another")
         database, work = self.claim.database, partial(self.claim.write, batch=batch)
         reservation = batch.last.reservation if isinstance(batch.last, Intent) else None
         lane = reservation.action if reservation else ""
