@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import inspect
 import os
+import sys
 import threading
 import time
 import weakref
@@ -152,6 +153,12 @@ os.register_at_fork(after_in_child=_start_afresh)
 def in_thread(function: Callable[[], T]) -> asyncio.Future[T]:
     """Call `function` on a daemon thread."""
     return _pool.run(function)
+
+
+def detach(job: Job) -> None:
+    """Start `job` on a daemon thread. It needs no event loop and no pool's lock, so the collector may call it."""
+    if not sys.is_finalizing():  # A new thread would never start.
+        _on_a_thread(job)
 
 
 def is_async(function: Callable[..., Any]) -> bool:

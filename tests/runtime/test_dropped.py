@@ -94,3 +94,10 @@ def test_a_job_gets_its_thread_while_a_dropped_run_is_collected(shared, monkeypa
     threading.Thread(target=asyncio.run, args=[start()], daemon=True).start()
     assert done.wait(30)
     until(lambda: not database._locks._held)
+
+
+def test_a_dropped_run_that_is_collected_outside_any_loop_releases_its_locks(shared):
+    collect, held = dropped(shared), shared._database._locks._held
+    assert len(held) == 2  # The run, and its conversation's queue.
+    collect()
+    until(lambda: not held)

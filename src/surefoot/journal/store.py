@@ -34,7 +34,7 @@ from surefoot.journal.runs import FINAL, UNSETTLED
 from surefoot.journal.shadow import ShadowLedger
 from surefoot.journal.sqlite import SQLite
 from surefoot.journal.transaction import Where, WouldBlock, slots
-from surefoot.threads import uninterrupted
+from surefoot.threads import detach, uninterrupted
 
 T = TypeVar("T")
 
@@ -104,6 +104,13 @@ class Store:
         """Run any of these methods on one of the journal's few threads."""
         return self._database.in_thread(function)
 
+    async def let_go(self, release: Callable[[], None]) -> None:
+        """Release locks on a thread, even where the collector is unwinding their holder outside any loop."""
+        if asyncio._get_running_loop():
+            await uninterrupted(self.call(release))
+        else:
+            detach(release)
+
     # Driving a run.
 
     async def claim(
@@ -152,7 +159,7 @@ class Store:
 
     async def release(self, claim: Claim) -> None:
         if self.shared or (claim.id and not claim.count):
-            await uninterrupted(self.call(claim.release))
+            await self.let_go(claim.release)
         else:
             claim.release()
         if claim.rolls_up:

@@ -216,7 +216,7 @@ class Schedule:
             yield
         finally:
             for lock in filter(None, taken):
-                await uninterrupted(store.call(lock.release))
+                await store.let_go(lock.release)
 
 
 def timetable_of(schedule: Schedule) -> Timetable:
