@@ -3,7 +3,7 @@
 import asyncio
 import resource
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from decimal import Decimal
 
 import pytest
@@ -189,6 +189,42 @@ async def test_a_gathered_write_that_gets_no_thread_fails_and_does_not_wait_for_
     job = database.submit_brief(lambda transaction: None)
     database.block_for(job) if hurried else await asyncio.sleep(0)
     assert job.done and isinstance(job.error, RuntimeError)
+
+
+def test_a_loop_that_starts_again_while_another_thread_hurries_its_writes_loses_none(monkeypatch):
+    database, loop = Journal(":memory:")._database, asyncio.new_event_loop()
+    looked, go_on = threading.Event(), threading.Event()
+    other = threading.Thread(target=lambda: database.block_for(database.submit(repr)), daemon=True)
+    is_running, call_soon = loop.is_running, loop.call_soon
+
+    def is_running_and_then_pause():
+        running = is_running()
+        if threading.current_thread() is other:
+            looked.set()
+            go_on.wait(30)
+        return running
+
+    def call_soon_after_the_other(*args):
+        go_on.set()
+        other.join(30)
+        return call_soon(*args)
+
+    async def write():
+        loop.stop()
+        await database.submit_brief(repr).wait()
+        with monkeypatch.context() as patch:
+            patch.setattr(loop, "call_soon", call_soon_after_the_other)
+            job = database.submit_brief(lambda transaction: "stored")
+        await job.wait()
+        return job.result()
+
+    with closing(loop):
+        task = loop.create_task(write())
+        loop.run_forever()
+        monkeypatch.setattr(loop, "is_running", is_running_and_then_pause)
+        other.start()
+        assert looked.wait(30)
+        assert loop.run_until_complete(task) == "stored"
 
 
 async def test_many_runs_need_few_descriptors_and_threads(tmp_path):

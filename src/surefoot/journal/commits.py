@@ -61,10 +61,12 @@ class Commits:
     def on_the_loop(self, transact: Transact, job: QueuedWrite[Any]) -> None:
         """Commit it in place, with whatever else this turn of the loop hands over."""
         loop = asyncio.get_running_loop()
-        if loop not in self._gathered:
-            self._gathered[loop] = []
+        # A thread in `hurry` that saw this loop stopped may take its list during any call that is made here.
+        if loop in self._gathered:
+            self._gathered[loop].append(job)
+        else:
             loop.call_soon(self._commit_gathered, transact, loop)
-        self._gathered[loop].append(job)
+            self._gathered[loop] = [job]
 
     def hurry(self, transact: Transact) -> None:
         """For a caller that is about to block a loop, or has left one: no write may be waiting for its turn."""
