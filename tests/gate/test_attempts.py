@@ -4,6 +4,8 @@ import asyncio
 import resource
 import signal
 import threading
+from contextlib import closing
+from queue import SimpleQueue
 
 import pytest
 
@@ -165,6 +167,28 @@ def test_asave_stores_facts_for_the_check(own_loop):
     agent = scripted(PAY, pay, policy=ALLOWED)
     agent.run_sync("Go", run_id="a")
     assert kinds(agent, "confirmed") and kinds(agent, "check")[0].data["finding"] == "done"
+
+
+@pytest.mark.parametrize("own_loop", [False, True])
+def test_a_save_from_a_thread_fails_if_the_runs_loop_has_stopped(monkeypatch, own_loop):
+    monkeypatch.setattr(attempt, "_SAVE_PATIENCE", 0)
+    loop, stopped, outcomes = asyncio.new_event_loop(), threading.Event(), SimpleQueue()
+
+    @action
+    def pay(ctx: Context, to: str) -> None:
+        loop.call_soon_threadsafe(loop.stop)
+        stopped.wait(30)
+        try:
+            outcomes.put(asyncio.run(ctx.asave(reference="r-1")) if own_loop else ctx.save(reference="r-1"))
+        except Exception as error:
+            outcomes.put(error)
+
+    with closing(loop):
+        run = loop.create_task(scripted(PAY, pay, policy=ALLOWED).run("Go"))
+        loop.run_forever()
+        stopped.set()
+        assert isinstance(outcomes.get(timeout=30), TimeoutError)
+        loop.run_until_complete(run)
 
 
 @pytest.mark.parametrize("inside_a_loop", [False, True])

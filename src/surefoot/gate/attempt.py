@@ -142,7 +142,8 @@ class Attempt:
 
     async def _asave(self, facts: dict[str, Any]) -> dict[str, Any]:
         saved = self._as_event(facts)
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._sync(saved), self._loop))
+        async with asyncio.timeout(_SAVE_PATIENCE):  # On another loop, it may outlive the run's.
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._sync(saved), self._loop))
         return saved.facts
 
     async def _sync(self, saved: e.Saved) -> None:
