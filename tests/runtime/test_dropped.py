@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import threading
+import weakref
 
 import pytest
 
@@ -18,20 +19,36 @@ def shared(request):
     return Journal(request.getfixturevalue("postgres_url"))
 
 
-def dropped(journal):
-    """Close the loop in the middle of an action. Returns a function that has the run collected."""
-    loop = asyncio.new_event_loop()
+def dropped(journal, kind=action):
+    """Close the loop in the middle of a call. Returns a function that has the run collected."""
+    loop, database = asyncio.new_event_loop(), journal._database
 
-    @action
-    async def pay() -> None:
+    @kind
+    async def work() -> None:
         loop.stop()
         await loop.create_future()
 
-    gate = Gate(tools=[pay], policy=Policy.parse("[actions.pay]"), journal=journal)
-    tasks = [loop.create_task(gate.call("pay", {}, conversation="chat"))]
+    policy = Policy.parse("[actions.work]" if kind is action else "")
+    gate = Gate(tools=[work], policy=policy, journal=journal)
+    gate.user_said("Hello", conversation="chat")
+    tasks = [loop.create_task(gate.call("work", {}, conversation="chat"))]
     loop.run_forever()
+    tasks += asyncio.all_tasks(loop)
+    alive = weakref.WeakSet(tasks)
     loop.close()
-    return lambda: tasks and (tasks.clear(), gc.collect())
+    # A thread that has done one of the run's writes still refers to the run, until it has left its pool.
+    until(lambda: not (database._threads._began or database._commits._threads._began))
+
+    def collected():
+        gc.collect()
+        return not alive
+
+    def collect():
+        if tasks:
+            tasks.clear()
+            until(collected, "the run to be collected")
+
+    return collect
 
 
 def call_first(monkeypatch, collect, owner, name):
@@ -41,26 +58,12 @@ def call_first(monkeypatch, collect, owner, name):
 
 @pytest.mark.parametrize("kind", [tool, action])
 def test_collecting_a_dropped_run_neither_waits_for_nor_undoes_the_transaction_under_way(monkeypatch, kind):
-    loop, journal, waits = asyncio.new_event_loop(), Journal(":memory:"), []
-    database = journal._database
-
-    @kind
-    async def work() -> None:
-        loop.stop()
-        await loop.create_future()
-
-    gate = Gate(
-        tools=[work], policy=Policy.parse("[actions.work]" if kind is action else ""), journal=journal
-    )
-    gate.user_said("Hello", conversation="chat")
-    task = loop.create_task(gate.call("work", {}, conversation="chat"))
-    loop.run_forever()
-    loop.close()
+    journal, waits = Journal(":memory:"), []
+    collect, database = dropped(journal, kind), journal._database
     monkeypatch.setattr(database, "block_for", waits.append)  # It would never return.
     with database.write() as transaction:
         transaction.execute("INSERT INTO tombstones VALUES ('before', 1)")
-        del task
-        gc.collect()
+        collect()
         transaction.execute("INSERT INTO tombstones VALUES ('after', 1)")
     assert sorted(database.rows("SELECT name FROM tombstones")) == [("after",), ("before",)]
     assert not waits and not database.claims
