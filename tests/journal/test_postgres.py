@@ -1,6 +1,9 @@
+import gc
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -36,6 +39,24 @@ def test_a_thousand_live_runs_share_a_few_connections(url, journal):
     for run in runs:
         run.locks[0].release()
     journal.close()
+    until(lambda: not here(url, "pg_stat_activity", "application_name = 'surefoot'"))
+
+
+def test_a_dropped_journal_is_closed_even_if_it_is_collected_on_a_thread_of_its_pool(url):
+    journals, collected = [Journal(url)], threading.Event()
+    begin(journals[0]._database, "a").release()
+    [pool] = journals[0]._database._pools
+    own_threads = [*pool._workers, pool._sched_runner]
+
+    def collect():
+        with pool._tasks.mutex:  # As a worker holds it when it asks for a task.
+            journals.clear()
+            gc.collect()
+        collected.set()
+
+    pool.run_task(SimpleNamespace(run=collect))
+    assert collected.wait(30)
+    until(lambda: not any(thread.is_alive() for thread in own_threads))
     until(lambda: not here(url, "pg_stat_activity", "application_name = 'surefoot'"))
 
 

@@ -32,6 +32,7 @@ from surefoot.journal.postgres_batch import (
 from surefoot.journal.transaction import Reader, RolledBack, Row, Transaction, WouldBlock
 from surefoot.journal.upgrade import upgrade
 from surefoot.text import one_line
+from surefoot.threads import detach
 
 POOL = 8  # Connections for a process, however many runs it drives. Its locks take one more.
 PATIENCE = 30.0  # Seconds to wait for another writer, or for a server that was there a moment ago.
@@ -95,7 +96,7 @@ class PostgreSQL(Database):
         self._opening = threading.RLock()
         self._reset_threads()
         self._pools: list[ConnectionPool[Connection]] = []  # One at most.
-        weakref.finalize(self, _close, os.getpid(), self._pools, self._locks)
+        weakref.finalize(self, _close_dropped, os.getpid(), self._pools, self._locks)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._explained():
@@ -290,9 +291,16 @@ os.register_at_fork(after_in_child=_after_fork)
 def _close(pid: int, pools: list[ConnectionPool[Connection]], locks: AdvisoryLocks) -> None:
     if pid == os.getpid():
         while pools:
-            with suppress(RuntimeError):  # The collector may call this on one of the pool's own threads.
-                pools.pop().close(timeout=1)
+            pools.pop().close(timeout=1)
         locks.close()
+
+
+def _close_dropped(pid: int, pools: list[ConnectionPool[Connection]], locks: AdvisoryLocks) -> None:
+    """The collector may call this on one of the pool's own threads, under a lock that closing it takes."""
+    if threading.get_ident() == threading.main_thread().ident:  # As at exit, when it cannot be put off.
+        _close(pid, pools, locks)
+    else:
+        detach(partial(_close, pid, pools, locks))
 
 
 def _upgrade(transaction: Transaction, format: int) -> None:
