@@ -104,7 +104,7 @@ class Store:
         """Run any of these methods on one of the journal's few threads."""
         return self._database.in_thread(function)
 
-    async def let_go(self, release: Callable[[], None]) -> None:
+    async def release_in_thread(self, release: Callable[[], None]) -> None:
         """Release locks on a thread, even where the collector is unwinding their holder outside any loop."""
         if asyncio._get_running_loop():
             await uninterrupted(self.call(release))
@@ -159,7 +159,7 @@ class Store:
 
     async def release(self, claim: Claim) -> None:
         if self.shared or (claim.id and not claim.count):
-            await self.let_go(claim.release)
+            await self.release_in_thread(claim.release)
         else:
             claim.release()
         if claim.rolls_up:

@@ -48,7 +48,7 @@ class Queued:
     async def __aexit__(self, *_: object) -> None:
         try:
             if lock := self._lock:
-                await self._store.let_go(lock.release) if self._store.shared else lock.release()
+                await self._store.release_in_thread(lock.release) if self._store.shared else lock.release()
         finally:
             self._in_order.release()
 

@@ -216,7 +216,7 @@ class Schedule:
             yield
         finally:
             for lock in filter(None, taken):
-                await store.let_go(lock.release)
+                await store.release_in_thread(lock.release)
 
 
 def timetable_of(schedule: Schedule) -> Timetable:
