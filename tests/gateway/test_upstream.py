@@ -167,7 +167,7 @@ async def test_a_gateway_that_is_killed_during_a_git_commit_commits_once(tmp_pat
                 async with over_http(url, era=era) as client:
                     yield client
 
-    with suppress(ExceptionGroup):  # The client finds its server gone.
+    try:
         async with gateway() as client:
             assert "a.txt" in text(await client.call_tool("git_status", where))
             assert "forbids git_reset" in text(await client.call_tool("git_reset", where))
@@ -177,8 +177,10 @@ async def test_a_gateway_that_is_killed_during_a_git_commit_commits_once(tmp_pat
             os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
             (tmp_path / "go").touch()
             await asyncio.gather(commit, return_exceptions=True)
+    except ExceptionGroup:  # After the kill, the client finds its server gone.
+        if not (tmp_path / "go").exists():
+            raise
 
-    assert (tmp_path / "go").exists()
     async with gateway() as client:
         for message in ("Add a", "Add a.txt"):
             retry = await client.call_tool("git_commit", where | {"message": message})
