@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -19,6 +20,10 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", PYDANTIC_DISABLE_PLUGINS="true")
 os.environ["PGGSSENCMODE"] = "disable"
 # Or each process that a test starts would compile the package again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# A shell's `&` and `nohup` ignore these, and so would each process that a test starts and then signals.
+for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, lambda *_: None)):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, handler)  # Unlike ignoring, a handler is not passed on to a new program.
 CLOUDS = ("AZURE_", "AWS_", "GOOGLE_CLOUD_", "CLOUD_ML_", "CLOUDSDK_", "VERTEX_")
 MEMORY = "/dev/shm"
 

@@ -18,9 +18,7 @@ def test_two_schedulers_pay_once_a_slot_tell_of_it_and_end_cleanly(tmp_path):
         command = [sys.executable, "-m", "surefoot", "schedule", payer.__file__, "pay rent", "--every=1s"]
         command += ["--journal", tmp_path / "runs.db", "--notify", chat.url]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup they would inherit a deaf ear.
         both = [subprocess.Popen(command, env=os.environ | {"PAYER_BANK": bank.url}, **pipes) for _ in "ab"]
-        signal.signal(signal.SIGHUP, before)
         try:
             for scheduler in both:
                 assert "Keeping the schedule payer" in scheduler.stdout.readline()

@@ -149,7 +149,6 @@ def test_a_signal_in_mid_reply_ends_the_program_quietly_and_leaves_nothing_behin
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
     ) as program:
         folder = Path(program.stdout.readline().strip())
         assert (folder / "model.sock").exists()
