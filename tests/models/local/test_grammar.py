@@ -70,6 +70,7 @@ async def test_a_choice_of_records_keeps_each_record_whole(tiny):
         {"type": "object", "properties": {"a": {"type": "null"}, "b": {"enum": [1, 2]}}},
         {"type": "object", "additionalProperties": {"type": "boolean"}},
         record(a={"allOf": [{"type": ["boolean", "null"]}]}, b={"type": "array", "maxItems": 0}),
+        record(a={"type": "null"}) | {"required": ["a", "b"], "additionalProperties": {"type": "boolean"}},
     ],
 )
 async def test_other_shapes_of_schema(tiny, schema):

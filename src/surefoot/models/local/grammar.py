@@ -141,9 +141,10 @@ class Rules:
         if not properties and (properties is None or others) and others is not False:
             member = f'{self._value({"type": "string"})} ": " {self._value(others or {})}'
             return f'"{{" {_listed(member, 0, self._longest_list)} "}}"'
+        fields = dict(properties or {})
+        fields |= {name: others or {} for name in schema.get("required", ()) if name not in fields}
         members = {
-            name: f"{literal(_json(name) + ': ')} {self._value(value)}"
-            for name, value in (properties or {}).items()
+            name: f"{literal(_json(name) + ': ')} {self._value(value)}" for name, value in fields.items()
         }
         required = [member for name, member in members.items() if name in schema.get("required", ())]
         optional = [member for name, member in members.items() if name not in schema.get("required", ())]
